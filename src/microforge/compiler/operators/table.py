@@ -7,6 +7,7 @@ from typing import NamedTuple
 from microforge.compiler.operators import (
     add,
     batch_matmul,
+    control,
     conv,
     dense,
     depthwise,
@@ -105,6 +106,7 @@ OPERATORS = {
     "GREATER": Support(compare.convert_comparison, ORDERED),
     "GREATER_EQUAL": Support(compare.convert_comparison, ORDERED),
     "HARD_SWISH": Support(lookup.convert, NARROW),
+    "IF": Support(control.convert, ANY, control.NOTES["IF"], None),
     "L2_NORMALIZATION": Support(normalize.convert, NARROW),
     "L2_POOL_2D": Support(partial(pooling.convert, pool=pooling.L2Pool), FLOAT),
     "LEAKY_RELU": Support(rectify.convert_leaky_relu, USUAL),
@@ -173,5 +175,6 @@ OPERATORS = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": Support(lstm.convert, USUAL, "Four gates and tanh only."),
     "UNPACK": Support(slices.convert_unpack, WIDE),
     "VAR_HANDLE": Support(variables.convert_handle, ANY, subject=None),
+    "WHILE": Support(control.convert, ANY, control.NOTES["WHILE"], None),
     "ZEROS_LIKE": Support(shapes.convert_zeros_like, ORDERED),
 }
