@@ -12,18 +12,25 @@ from microforge.formats.build import PLAIN_KERNEL, BuildOptions, LayerPlan
 
 
 def layer_plans(plan: MemoryPlan, functions: Mapping[Call, str]) -> Iterator[LayerPlan]:
-    for step, live_bytes in zip(plan.storage.steps, plan.live_bytes, strict=True):
-        for position, call in enumerate(step.calls):
+    steps = plan.storage.steps
+    callers = {
+        now: f" in {marker.operator}"
+        for region in plan.storage.regions
+        if (marker := steps[region.start].marker)
+        for now in range(region.start, region.end)
+    }
+    for now, (step, live_bytes) in enumerate(zip(steps, plan.live_bytes, strict=True)):
+        for position, call in enumerate(() if step.marker else step.calls):
             bands = np.diff(step.bands.done[:, position]) if step.bands else None
             yield LayerPlan(
                 index=call.layer.index,
-                operator=call.layer.operator,
+                operator=call.layer.operator + callers.get(now, ""),
                 function=functions[call],
                 kernel=call.kernel.name,
                 band_rows=None if bands is None else int(bands.max()),
                 signature=signature(call.layer),
                 shape=call.layer.outputs[0].shape,
-                macs=call.layer.macs,
+                macs=call.layer.macs * call.layer.runs,
                 constant_bytes=call.constant_bytes,
                 scratch_bytes=call.kernel.scratch_bytes,
                 live_bytes=live_bytes,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from microforge.compiler.ir.control import Marker
 from microforge.compiler.ir.graph import GraphValue, Layer
 from microforge.compiler.ir.kernel import Kernel, Overlap
 from microforge.compiler.operators.window import Axis
@@ -60,6 +61,11 @@ class PlanStep:
         layer, kernel, flash = call.layer, call.kernel, call.code_bytes + call.constant_bytes
         operands = layer.inputs, layer.outputs
         return cls((call,), *operands, kernel.scratch_bytes, kernel.overlaps, call.cycles, flash)
+
+    @property
+    def marker(self) -> Layer | None:
+        """Its layer, if that only marks control flow. The kernel is then empty, and not called."""
+        return next((c.layer for c in self.calls if isinstance(c.layer.operation, Marker)), None)
 
 
 def row_bytes(value: GraphValue) -> int:

@@ -3,7 +3,9 @@
 Both use the `plain` kernels, so this checks the cut, and says nothing of an NPU's arithmetic.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from tvm import relax
 
 from microforge.backends.ethos_n.partition import calls, graph_of
 from microforge.compiler.emit.program import emit_program
-from microforge.compiler.ir.graph import Graph
+from microforge.compiler.ir.graph import Graph, GraphValue
 from microforge.compiler.ir.relax_form import from_module
 from microforge.compiler.operators.custom import kernel_sources
 from microforge.compiler.schedule import Scheduler
@@ -22,8 +24,8 @@ from microforge.formats.build import BuildOptions
 from microforge.formats.status import CaseError, Status
 
 Arrays = Sequence[NDArray[Any]]
-# A tensor in both modules: the operator that writes it, and its index in the model file.
-Origin = tuple[int, int | None]
+# A tensor in both modules: the operator that writes it, and its place among all that this writes.
+Origin = tuple[int, int]
 
 
 def first_difference(
@@ -32,10 +34,9 @@ def first_difference(
     """Compares the results and all that crosses a cut, since a softmax would hide much."""
     graph = from_module(uncut)
     parts = {name: graph_of(function) for name, function in calls(cut)}
-    origins = {name: _origins(part) for name, part in parts.items()}
+    origins = {name: _output_origins(part) for name, part in parts.items()}
     crossing = {origin for each in origins.values() for origin in each}
-    watched = {(w.index, v.tensor): v for v, w in graph.writers().items()}
-    watched = {origin: value for origin, value in watched.items() if origin in crossing}
+    watched = {origin: value for value, origin in _origins(graph).items() if origin in crossing}
     # State goes in and out as it does in `main`.
     whole = Graph(
         (*graph.inputs, *(state.before for state in graph.states)),
@@ -61,9 +62,14 @@ def first_difference(
     return None
 
 
-def _origins(part: Graph) -> list[Origin]:
-    writers = part.writers()
-    return [(writers[value].index, value.tensor) for value in part.outputs]
+def _origins(graph: Graph) -> dict[GraphValue, Origin]:
+    places: dict[int, Iterator[int]] = defaultdict(itertools.count)
+    return {v: (layer.index, next(places[layer.index])) for v, layer in graph.writers().items()}
+
+
+def _output_origins(part: Graph) -> list[Origin]:
+    origins = _origins(part)
+    return [origins[value] for value in part.outputs]
 
 
 def _run_main(

@@ -1,6 +1,6 @@
 """The function that calls each kernel on its places in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,9 @@ from tvm import tirx
 from microforge.compiler.emit.c_function import c_body, c_definition
 from microforge.compiler.emit.constants import ConstantPool
 from microforge.compiler.ir.builder import FunctionBuilder, View
+from microforge.compiler.ir.control import IfStart, LoopExit, LoopStart
 from microforge.compiler.ir.expr import Expr, as_expr, is_static, maximum
-from microforge.compiler.ir.graph import Graph, GraphValue
+from microforge.compiler.ir.graph import Graph, GraphValue, Layer
 from microforge.compiler.memory.plan import MemoryPlan
 from microforge.compiler.memory.storage import Address
 from microforge.compiler.plan_step import Bands, Call, PlanStep, row_bytes
@@ -44,17 +45,55 @@ class EntryFunction:
         for index, value in enumerate(plan.storage.held_inputs):
             place, given = map(self._address, (plan.place(value), Address("input", index)))
             self._builder.run("mf_copy_unless_there", place, given, value.size_bytes)
-        for step in plan.storage.steps:
-            if step.bands is None:
-                self._run_whole(step)
-            else:
-                self._run_in_bands(step, step.bands)
+        self._depth = 0
+        self._last_call: Call | None = None
+        self._run(iter(plan.storage.steps))
         self._builder.emit(tirx.Return(as_expr(0)))
 
     def definition(self, head: str) -> str:
         unused = [f"\n  (void){name};" for name in self._parameters if name not in self._views]
         body = "{" + "".join(unused) + c_body(self._builder.function("int32"))[1:]
         return c_definition(head, [f"void* {name}" for name in self._parameters], body)
+
+    def _run(self, steps: Iterator[PlanStep]) -> PlanStep | None:
+        """Up to the marker that ends this body or branch, which it returns."""
+        for step in steps:
+            if step.bands:
+                self._run_in_bands(step, step.bands)
+            elif step.marker is None:
+                self._run_whole(step)
+            elif isinstance(step.marker.operation, LoopStart | IfStart):
+                self._run_region(step.marker, steps)
+            elif isinstance(step.marker.operation, LoopExit):
+                for flag in step.marker.inputs[1:]:
+                    with self._builder.when(self._flag(flag) == 0):
+                        self._builder.leave_loop()
+            else:
+                return step
+        return None
+
+    def _run_region(self, start: Layer, steps: Iterator[PlanStep]) -> None:
+        k, earlier = self._builder, self._last_call
+        self._depth += 1
+        if isinstance(start.operation, LoopStart):
+            # As an expression, even one trip is a loop, which can be left.
+            for _ in k.loop("trip", as_expr(start.inputs[0].array.item())):
+                end = self._run(steps)
+        else:
+            with k.when(self._flag(start.inputs[0]) != 0):
+                self._run(steps)
+            with k.otherwise():
+                end = self._run(steps)
+        self._depth -= 1
+        if end and (call := self._last_call) and call is not earlier:
+            for value in (value for value in end.outputs if value.tensor is not None):
+                address = self._address(self._plan.place(value))
+                self._trace(call, value, address, 0, value.size_bytes)
+
+    def _flag(self, value: GraphValue) -> Expr:
+        return self._builder.pointer("flag", self._address(self._plan.place(value)), "uint8", ())[
+            ()
+        ]
 
     def _run_whole(self, step: PlanStep) -> None:
         (call,), place = step.calls, self._plan.place
@@ -119,7 +158,7 @@ class EntryFunction:
             else:
                 addresses = operands.inputs if argument.kind == "input" else operands.outputs
                 arguments.append(addresses[argument.position])
-        k, function = self._builder, self._functions[call]
+        k, function, self._last_call = self._builder, self._functions[call], call
         if not call.kernel.can_fail:
             k.run(function, *arguments)
             return
@@ -130,12 +169,18 @@ class EntryFunction:
     def _trace(
         self, call: Call, value: GraphValue, address: Expr, offset: Expr, size: Expr
     ) -> None:
+        shape = value.shape
+        if self._depth:
+            # The reference shows nothing inside control flow, so this point only takes the time.
+            # Its first extent is how often, at most, it is reached.
+            shape = call.layer.runs * (1 if is_static(size) else shape[1]), 0
+            offset = size = 0
         self._builder.run("MF_TRACE", len(self.trace_points), address, offset, size)
         self.trace_points.append(
             TracePoint(
                 layer=self._numbers[call],
                 tensor=value.tensor,
-                shape=value.shape,
+                shape=shape,
                 dtype=value.dtype,
                 channels=value.channels,
             )

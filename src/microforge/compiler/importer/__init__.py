@@ -15,6 +15,7 @@ from microforge.compiler.importer.reader import (
     LimitError,
     read_subgraphs,
 )
+from microforge.compiler.ir.control import most_macs
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.ir.relax_form import to_module
 from microforge.compiler.ir.source import FileTensor
@@ -77,8 +78,8 @@ def import_model(
 def _summarise(conversion: Conversion, sha256: str) -> ModelSummary:
     main = conversion.subgraphs[0]
     macs: Counter[int] = Counter()
-    for layer in conversion.layers:
-        macs[layer.index] += layer.macs
+    for layer, count in zip(conversion.layers, most_macs(conversion.layers), strict=True):
+        macs[layer.index] += count
     return ModelSummary(
         sha256=sha256,
         inputs=tuple(map(_tensor_info, main.inputs)),

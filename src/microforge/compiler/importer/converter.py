@@ -1,15 +1,15 @@
 """Convert the file's operators one by one, and gather all that cannot be compiled."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from microforge.compiler.importer.limits import check_operands, check_work
+from microforge.compiler.importer.limits import check_calls, check_operands, check_work
 from microforge.compiler.ir.graph import GraphValue
 from microforge.compiler.ir.source import FileTensor, Operator, Subgraph
 from microforge.compiler.operators import custom
+from microforge.compiler.operators.control.refusals import convert_all
 from microforge.compiler.operators.node import (
     FIX_SHAPES,
     USE_LISTED,
@@ -22,8 +22,6 @@ from microforge.compiler.operators.node import (
 from microforge.compiler.operators.table import OPERATORS
 from microforge.data.reference.interpreters import why_no_tflite_micro
 
-_CONTROL_FLOW = ("IF", "WHILE", "CALL")
-
 
 class RefusedError(Exception):
     """Every reason why a model cannot be compiled, and what to do, in one sentence."""
@@ -31,9 +29,14 @@ class RefusedError(Exception):
 
 def convert_model(subgraphs: Sequence[Subgraph], custom_ops: Mapping[str, Path]) -> Conversion:
     check_operands(subgraphs)
+    try:
+        check_calls(subgraphs, {})
+    except OperatorError as error:
+        raise RefusedError(f"{error.cause}; {error.advice}") from None
     conversion = _convert_main(Conversion(subgraphs, custom_ops, _convert_operator))
     # Again, as dynamic shapes have their sizes now.
     check_operands(subgraphs)
+    check_calls(subgraphs, conversion.trips)
     check_work(conversion.layers)
     return conversion
 
@@ -47,30 +50,16 @@ def convert_for_litert(first: Conversion, note: str) -> Conversion:
 
 def _convert_main(conversion: Conversion) -> Conversion:
     main = conversion.subgraphs[0]
-    layers: dict[tuple[str, str], list[int]] = defaultdict(list)
-    advice: dict[str, None] = {}
-    stand_ins: set[FileTensor] = set()
     for tensor in main.inputs:
         conversion.values[tensor] = GraphValue(tensor.shape, tensor.dtype)
-    for operator in main.operators:
-        try:
-            _convert_operator(Node(operator, conversion))
-        except OperatorError as error:
-            if not isinstance(error, MalformedError) or stand_ins.isdisjoint(operator.inputs):
-                layers[operator.name, error.cause].append(operator.index)
-                advice[error.advice] = None
-            # Stand-ins let the later operators be judged on their own.
-            stand_ins.update(operator.outputs)
-            for tensor in operator.outputs:
-                conversion.values[tensor] = GraphValue(tensor.shape, tensor.dtype)
-    causes = [f"{name} ({_at(indices)}): {cause}" for (name, cause), indices in layers.items()]
+    causes, advice = convert_all(conversion, main.operators, _convert_operator)
     try:
         _check_interface(conversion)
     except OperatorError as error:
         causes.append(error.cause)
-        advice[error.advice] = None
+        advice.append(error.advice)
     if causes:
-        raise RefusedError("; ".join([*causes, *advice]))
+        raise RefusedError("; ".join([*causes, *dict.fromkeys(advice)]))
     return conversion
 
 
@@ -117,11 +106,6 @@ def _unknown(operator: Operator, custom_ops: Mapping[str, Path]) -> OperatorErro
             f"it is a custom operator{others}",
             "supply a custom operator's kernel under custom_ops, or convert the model without it",
         )
-    if operator.name in _CONTROL_FLOW:
-        return OperatorError(
-            "it is control flow",
-            "unroll loops (unroll=True for a Keras RNN) and convert again with a batch size of 1",
-        )
     return OperatorError("it is not supported", USE_LISTED)
 
 
@@ -142,7 +126,3 @@ def _check_interface(conversion: Conversion) -> None:
         if tensor.size == 0:
             raise OperatorError(f"the input or output {tensor.name!r} is empty", FIX_SHAPES)
         conversion.value(tensor)
-
-
-def _at(indices: list[int]) -> str:
-    return ("layer " if len(indices) == 1 else "layers ") + ", ".join(map(str, indices))

@@ -84,6 +84,9 @@ class FunctionBuilder:
         body = self._close_block()
         self.emit(tirx.For(index, as_expr(start), as_expr(count), tirx.ForKind.SERIAL, body))
 
+    def leave_loop(self) -> None:
+        self.emit(tirx.Break())
+
     def chunks(self, name: str, count: int, size: int) -> Iterator[tuple[Expr, int]]:
         """Cover `count` items as (start, length): a loop over chunks of `size`, then the rest."""
         for index in self.loop(name, count // size):

@@ -49,13 +49,18 @@ class GraphValue:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One call. `index` and `operator` say which operator of the `.tflite` file it computes."""
+    """One call. `index` and `operator` say which operator of the `.tflite` file it computes.
+
+    Inside a WHILE or an IF, `index` is that of the main subgraph's operator.
+    """
 
     operation: "Operation"
     inputs: tuple[GraphValue, ...]
     outputs: tuple[GraphValue, ...]
     index: int
     operator: str
+    # The most times that it runs in an inference: the trips of the loops around it.
+    runs: int = 1
 
     @property
     def macs(self) -> int:

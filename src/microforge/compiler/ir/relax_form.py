@@ -24,6 +24,7 @@ class _Origin(Attributes):
     index: int
     operator: str
     outputs: tuple[_OutputOrigin, ...]
+    runs: int = 1
 
 
 def to_module(graph: Graph) -> tvm.IRModule:
@@ -97,9 +98,9 @@ def graph_pass(rewrite: Callable[[Graph], Graph]) -> tvm.transform.Pass:
 
 def _call(layer: Layer, arguments: list[relax.Expr]) -> relax.Call:
     outputs = tuple(_OutputOrigin(tensor=v.tensor, channels=v.channels) for v in layer.outputs)
-    origin = _Origin(index=layer.index, operator=layer.operator, outputs=outputs)
+    origin = _Origin(index=layer.index, operator=layer.operator, outputs=outputs, runs=layer.runs)
     attributes = layer.operation.model_dump(exclude_none=True)
-    attributes["origin"] = origin.model_dump(exclude_none=True)
+    attributes["origin"] = origin.model_dump(exclude_defaults=True)
     types = [_type_of(value) for value in layer.outputs]
     result = types[0] if len(types) == 1 else relax.TupleType(types)
     return relax.Call(layer.operation.relax_name(), arguments, attributes, ty_args=[result])
@@ -115,7 +116,7 @@ def _layer(call: relax.Call, inputs: tuple[GraphValue, ...]) -> Layer:
         for tensor_type, output in zip(types, origin.outputs, strict=True)
     )
     operation = OPERATIONS[call.op.name].model_validate(attributes)
-    return Layer(operation, inputs, outputs, origin.index, origin.operator)
+    return Layer(operation, inputs, outputs, origin.index, origin.operator, origin.runs)
 
 
 def _type_of(value: GraphValue) -> relax.TensorType:

@@ -23,7 +23,7 @@ class MemoryPlan:
 
     @property
     def calls(self) -> list[Call]:
-        return [call for step in self.storage.steps for call in step.calls]
+        return [call for step in self.storage.steps if not step.marker for call in step.calls]
 
     @property
     def ram_bytes(self) -> int:

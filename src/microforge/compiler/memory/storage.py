@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from microforge.compiler.ir.control import find_regions, keep_through_loops
 from microforge.compiler.ir.graph import Graph, GraphValue, Layer
+from microforge.compiler.memory.coalescing import Coalescing
 from microforge.compiler.operators.reshape import Copy
 from microforge.compiler.plan_step import Call, PlanStep
 
@@ -61,8 +63,14 @@ class Storage:
         self._last_index = max((layer.index for layer in graph.layers), default=0)
 
         self.initial_state = self._lay_out_state(graph)
+        if any(step.marker for step in steps):
+            writable = (*self.held_inputs, *(state.before for state in graph.states))
+            coalescing = Coalescing(graph, steps, self._owners, writable)
+            steps, self._owners = list(coalescing.steps(choose)), coalescing.owners()
         for step in steps:
             self._append(step)
+        self.regions = find_regions(step.marker for step in steps)
+        keep_through_loops(self.regions, self.written_at, self.last_used)
         for position, value in enumerate(graph.outputs):
             result = self.owner(value) if self._is_free(value) else self._copy(value)
             self.places[result] = Address("output", position)
@@ -78,7 +86,7 @@ class Storage:
         return [(a, int(state[a]), b - a) for a, b in pairwise([*starts, state.size])]
 
     def owner(self, value: GraphValue) -> GraphValue:
-        """The value whose bytes this one is a view of; mostly itself."""
+        """The value whose bytes this one is a view of, or takes over in a loop; mostly itself."""
         return self._owners.get(value, value)
 
     def distances(self, step: PlanStep, output: GraphValue, source: GraphValue) -> set[int | None]:
@@ -99,7 +107,7 @@ class Storage:
     def _append(self, step: PlanStep) -> None:
         now = len(self.steps)
         self.steps.append(step)
-        self.written_at.update(dict.fromkeys(step.outputs, now))
+        self.written_at.update({value: now for value in step.outputs if self.owner(value) is value})
         self.last_used.update(dict.fromkeys(map(self.owner, step.inputs + step.outputs), now))
 
     def _copy(self, value: GraphValue) -> GraphValue:

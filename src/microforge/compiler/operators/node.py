@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -58,10 +59,21 @@ class Conversion:
     states: dict[Hashable, State] = field(default_factory=dict)
     # The state that each resource tensor refers to.
     handles: dict[FileTensor, Hashable] = field(default_factory=dict)
+    writers: dict[GraphValue, Layer] = field(default_factory=dict)
+    # The WHILE or IF of the main subgraph, while the subgraphs that it calls are converted.
+    caller: Operator | None = None
+    # By a loop's body, its most trips.
+    trips: dict[int, int] = field(default_factory=dict)
     may_initialise: bool = True
     resolved_elements: int = 0
     reference: Literal["tflite-micro", "litert"] | None = "tflite-micro"
     reference_note: str = ""
+
+    @cached_property
+    def read_tensors(self) -> set[FileTensor | None]:
+        """Those that an operator reads, or that a subgraph returns."""
+        operands = {t for graph in self.subgraphs for each in graph.operators for t in each.inputs}
+        return operands.union(*(graph.outputs for graph in self.subgraphs))
 
     def value(self, tensor: FileTensor) -> GraphValue:
         if tensor.is_variable:
@@ -98,6 +110,11 @@ class Conversion:
 class Node:
     operator: Operator
     conversion: Conversion
+
+    @property
+    def index(self) -> int:
+        """Its place in the main subgraph, or that of the WHILE or IF around it."""
+        return (self.conversion.caller or self.operator).index
 
     def input(self, position: int = 0) -> FileTensor:
         tensor = self.optional_input(position)
@@ -168,14 +185,14 @@ class Node:
         if conversion.reference == "tflite-micro":
             conversion.reference = "litert"
             conversion.reference_note = (
-                f"{LITERT_NOTE}in tflite-micro {operator.name} (layer {operator.index}) {fault}."
+                f"{LITERT_NOTE}in tflite-micro {operator.name} (layer {self.index}) {fault}."
             )
 
     def doubt_reference(self, fault: str) -> None:
         """Warn of a mismatch that would be the reference's fault, where LiteRT is no better."""
         if not self.conversion.reference_note:
             self.conversion.reference_note = (
-                f"In tflite-micro and LiteRT, {self.operator.name} (layer {self.operator.index}) "
+                f"In tflite-micro and LiteRT, {self.operator.name} (layer {self.index}) "
                 f"{fault}, and microforge does not."
             )
 
@@ -240,10 +257,9 @@ class Node:
         results = tuple(
             target if isinstance(target, GraphValue) else self._result(target) for target in targets
         )
-        source = self.operator
-        self.conversion.layers.append(
-            Layer(operation, operands, results, source.index, source.name)
-        )
+        layer = Layer(operation, operands, results, self.index, self.operator.name)
+        self.conversion.layers.append(layer)
+        self.conversion.writers |= dict.fromkeys(results, layer)
 
     def fold(self, tensor: FileTensor, data: NDArray[Any]) -> None:
         """Give an output its contents at compile time."""
@@ -278,7 +294,8 @@ class Node:
 
     def _result(self, tensor: FileTensor) -> GraphValue:
         self._check_storable(tensor)
-        value = GraphValue(tensor.shape, tensor.dtype, tensor=tensor.index)
+        index = None if self.conversion.caller else tensor.index
+        value = GraphValue(tensor.shape, tensor.dtype, tensor=index)
         self.define(tensor, value)
         return value
 

@@ -3,9 +3,11 @@
 import tvm
 from tvm import relax
 
-from microforge.compiler.ir.relax_form import graph_pass
+from microforge.compiler.ir.control import find_regions
+from microforge.compiler.ir.relax_form import from_module, graph_pass
 from microforge.compiler.kernels.cmsis_nn.svdf import join_svdf
 from microforge.compiler.passes.constant_channels import fold_constant_channels
+from microforge.compiler.passes.loops import count_last, drop_unused_results
 from microforge.compiler.passes.padding import fold_padding
 from microforge.compiler.passes.rings import keep_rings
 from microforge.compiler.passes.streams import keep_whole_windows, shift_in_place
@@ -16,6 +18,8 @@ from microforge.formats.build import BuildOptions
 def optimise(module: tvm.IRModule, options: BuildOptions) -> tvm.IRModule:
     """Runs the variant's passes. `plain` and `cmsis_nn` get none that saves work."""
     passes = [relax.transform.DeadCodeElimination()]
+    if find_regions(from_module(module).layers):
+        passes += [graph_pass(drop_unused_results), graph_pass(count_last)]
     if options.traits.kernels == "cmsis_nn":
         passes.insert(0, graph_pass(join_svdf))
     if options.traits.optimises:

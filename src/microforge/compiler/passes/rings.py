@@ -87,7 +87,7 @@ def _reading(reader: Layer, ring: tuple[GraphValue, GraphValue], slot_size: int)
             window = operation.window.model_copy(update={name: Axis(taps=axis.taps)})
             undilated = operation.model_copy(update={"window": window})
             return [
-                Layer(read, ring, (taps,), reader.index, "COPY"),
+                Layer(read, ring, (taps,), reader.index, "COPY", reader.runs),
                 replace(reader, operation=undilated, inputs=(taps, *reader.inputs[1:])),
             ]
     return []

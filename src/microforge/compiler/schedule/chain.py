@@ -43,8 +43,9 @@ class Chain:
 
         sources = (value for layer in self._layers for value in layer.inputs if value.data is None)
         inputs = tuple(value for value in dict.fromkeys(sources) if value not in self._results)
-        cycles = slid * _SLIDE_CYCLES + sum(
-            call.cycles * (1 + _SETUP_ROWS * bands / rows) + bands * _CALL_CYCLES
+        runs = self._layers[0].runs
+        cycles = slid * _SLIDE_CYCLES * runs + sum(
+            call.cycles * (1 + _SETUP_ROWS * bands / rows) + bands * _CALL_CYCLES * runs
             for call, bands, rows in zip(calls, (counts > 0).sum(0), self._done[-1], strict=True)
         )
         flash = sum(call.code_bytes + call.constant_bytes + _CALL_BYTES for call in calls)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from microforge.compiler.ir.builder import KernelBuilder
+from microforge.compiler.ir.control import Marker
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.kernels import strategies
 from microforge.compiler.kernels.cmsis_nn import library_strategies
@@ -27,6 +28,7 @@ class Choice:
     layer: Layer
     # None is the plain kernel.
     strategy: Strategy | None
+    # In an inference, so for all the trips of a loop.
     cycles: float
     is_lean: bool = False
 
@@ -37,8 +39,9 @@ class Choice:
     def leaner(self) -> list["Choice"]:
         """Its kernel's forms that give up some speed for flash."""
         forms = self.strategy.leaner() if self.strategy else ()
-        least = self.cycles + _LEAN_OUTPUT * self.layer.outputs[0].size
-        return [Choice(self.layer, f, max(f.cycles(), least), is_lean=True) for f in forms]
+        runs = self.layer.runs
+        least = self.cycles + _LEAN_OUTPUT * self.layer.outputs[0].size * runs
+        return [Choice(self.layer, f, max(f.cycles() * runs, least), is_lean=True) for f in forms]
 
     @property
     def extra_bytes(self) -> int:
@@ -81,6 +84,8 @@ class Choices:
 
     def _rank(self, layer: Layer) -> list[Choice]:
         """Where ordinary kernels have been timed, only timed ones count."""
+        if isinstance(layer.operation, Marker):
+            return [Choice(layer, None, 0)]
         is_plain = self._options.traits.kernels == "none"
         found = [] if is_plain else strategies(layer, self._options)
         if self._options.traits.kernels == "cmsis_nn":
@@ -89,9 +94,11 @@ class Choices:
         tuned = [Choice(layer, r, timed[r.name]) for r in found if r.name in timed]
         # The flash may not be there for a costly kernel, so the layer needs an ordinary one too.
         if all(choice.extra_bytes for choice in tuned):
-            tuned += [Choice(layer, r, r.cycles()) for r in found if r.name not in timed]
+            untimed = (r for r in found if r.name not in timed)
+            tuned += [Choice(layer, r, r.cycles() * layer.runs) for r in untimed]
         tuned.sort(key=lambda choice: choice.cycles)
         plain: float = _PLAIN_PRODUCT * layer.macs + _PLAIN_OUTPUT * layer.outputs[0].size
+        plain *= layer.runs
         if tuned:
             plain = max(plain, _PLAIN_SLOWDOWN * tuned[0].cycles)
         return [*tuned, Choice(layer, None, plain)]
@@ -112,5 +119,7 @@ def signature(layer: Layer) -> str:
     """Equal for layers that differ in no more than their weights and scales."""
     geometry = getattr(layer.operation, "window", "")
     operands = [(value.dtype, value.shape) for value in (*layer.inputs[:2], *layer.outputs)]
-    digest = hashlib.sha256(f"{geometry!r} {operands}".encode()).hexdigest()[:12]
+    # A timing covers all the trips of a loop.
+    runs = f" x{layer.runs}" if layer.runs > 1 else ""
+    digest = hashlib.sha256(f"{geometry!r} {operands}{runs}".encode()).hexdigest()[:12]
     return f"{layer.operation.relax_name().removeprefix('microforge.')}-{digest}"

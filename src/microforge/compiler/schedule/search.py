@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import accumulate
 
+from microforge.compiler.ir.control import find_regions, keep_through_loops
 from microforge.compiler.ir.graph import Graph, GraphValue, Layer
 from microforge.compiler.memory.storage import BEFORE_THE_RUN, view_owners
 from microforge.compiler.plan_step import PlanStep
@@ -44,6 +45,7 @@ class Search:
             for i, layer in enumerate(self._layers)
             for value in layer.inputs
         }
+        keep_through_loops(find_regions(self._layers), self._born, self._last_read)
         changes = [0] * (len(self._layers) + 1)
         for value in self._born.keys() - self._results:
             changes[self._born[value] + 1] += value.size_bytes

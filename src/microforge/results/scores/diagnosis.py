@@ -56,8 +56,11 @@ def first_difference(
         if beyond.any():
             np.savez(destination / DIFFERENCE_FILE, device=ours, reference=theirs)
             layer = build.layers[point.layer]
+            # The result of a loop is traced with the last kernel in it.
+            operators = {each.index: each.operator for each in build.model.layers}
+            operator = operators.get(layer.index, layer.operator)
             return (
-                f"layer {layer.index} ({layer.operator}) is the first to differ, in "
+                f"layer {layer.index} ({operator}) is the first to differ, in "
                 f"{beyond.sum()} of {beyond.size} values and by up to "
                 f"{absolute_errors(ours, theirs).max():g}; both tensors are in {DIFFERENCE_FILE}"
             )

@@ -83,7 +83,9 @@ def _time_kernels(
             report, counts = trials.by_layer(options, forced)
             costs = counts.cycles or counts.instructions or ()
             for layer, time in zip(report.layers, costs, strict=True):
-                if layer.band_rows is None and layer.kernel in forced.get(layer.signature, ()):
+                # A branch that the sample did not take has no time.
+                is_timed = time > 0 and layer.band_rows is None
+                if is_timed and layer.kernel in forced.get(layer.signature, ()):
                     times[layer.signature][layer.kernel].append(time)
     return {
         layer: {kernel: sum(found) // len(found) for kernel, found in kernels.items()}

@@ -10,13 +10,11 @@ from microforge.compiler.ir.expr import Expr, all_of, as_expr, clamp
 from microforge.compiler.ir.graph import GraphValue
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.ir.source import FileTensor
-from microforge.compiler.operators.movement.runs import check_moved, copy_run
+from microforge.compiler.operators.movement.moving_slices import read_indices, update_at
+from microforge.compiler.operators.movement.runs import INDEX_OUT_OF_RANGE, check_moved, copy_run
 from microforge.compiler.operators.movement.take import take
 from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.quantize import Dequantize
-
-# What a run returns when an index lies outside its axis.
-INDEX_OUT_OF_RANGE = -2
 
 
 class Gather(Operation):
@@ -119,7 +117,11 @@ def convert_update_slice(node: Node) -> None:
     node.check_rank(update, len(source.shape))
     fits = np.less_equal(update.shape, source.shape).all()
     node.check(fits, "its update is larger than its input")
-    node.emit(UpdateSlice(), [source, update, starts])
+    if node.conversion.caller:
+        corner = read_indices(node, 2, "start", len(source.shape))
+        update_at(node, source, update, corner, clamps=True)
+    else:
+        node.emit(UpdateSlice(), [source, update, starts])
 
 
 def _indices(node: Node, position: int) -> FileTensor:

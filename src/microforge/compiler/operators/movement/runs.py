@@ -10,6 +10,8 @@ from microforge.compiler.ir.expr import Expr
 from microforge.compiler.ir.source import FileTensor
 from microforge.compiler.operators.node import VALUE_TYPES, Node
 
+# What a run returns when an index lies outside its axis.
+INDEX_OUT_OF_RANGE = -2
 # A constant may grow to this many elements. Past that, making it at run time saves flash.
 LARGEST_GROWN_CONSTANT = 1024
 

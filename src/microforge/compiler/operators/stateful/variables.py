@@ -20,14 +20,14 @@ def convert_handle(node: Node) -> None:
 def convert_read(node: Node) -> None:
     output = node.output
     value = node.conversion.states[_variable(node, output)].after
-    node.define(output, _shaped(node, value, output.shape))
+    node.define(output, shaped(node, value, output.shape))
 
 
 def convert_assign(node: Node) -> None:
     source, conversion = node.input(1), node.conversion
     key = _variable(node, source)
     shape = conversion.states[key].before.shape
-    conversion.update_state(key, _shaped(node, conversion.value(source), shape))
+    conversion.update_state(key, shaped(node, conversion.value(source), shape))
 
 
 def convert_call_once(node: Node) -> None:
@@ -62,7 +62,7 @@ def _variable(node: Node, contents: FileTensor) -> Hashable:
     return key
 
 
-def _shaped(node: Node, value: GraphValue, shape: tuple[int, ...]) -> GraphValue:
+def shaped(node: Node, value: GraphValue, shape: tuple[int, ...]) -> GraphValue:
     if value.shape == shape:
         return value
     if value.data is not None:
