@@ -42,7 +42,7 @@ def test_another_kind_of_file_is_named(content, words, reason):
 def test_one_reason_lists_every_offender_with_its_layer_and_the_cure(reason):
     w = ModelWriter()
     x = w.input((1, 4), "float32")
-    for name in "RELU", "Gate", "FlexErf", "CALL", "TOPK_V2", "Gate":
+    for name in "RELU", "Gate", "FlexErf", "CALL", "SKIP_GRAM", "Gate":
         x = w.operator(name, [x], w.like(x))
     hybrid = w.constant(np.ones((4, 4), "int8"), 0.1)
     x = w.operator("FULLY_CONNECTED", [x, hybrid], w.like(x))
@@ -54,7 +54,7 @@ def test_one_reason_lists_every_offender_with_its_layer_and_the_cure(reason):
         "Gate (layers 1, 5): it is a custom operator",
         "FlexErf (layer 2): it is a Flex operator",
         "CALL (layer 3): it is not supported",
-        "TOPK_V2 (layer 4): it is not supported",
+        "SKIP_GRAM (layer 4): it is not supported",
         "FULLY_CONNECTED (layer 6): it is hybrid",
         "FULLY_CONNECTED (layer 8): it has int4 weights",
         "ADD (layer 10): it uses the old all-uint8",

@@ -28,6 +28,9 @@ def relu6(d, name, x):
 def rsqrt(d, name, x):
     if x.dtype == "int8":
         x = d.add("ABS", [x], d.output(x.shape, "int8", x.scale, d.pick(-128, -100)))
+    if x.dtype == "int16":
+        x = d.add("ABS", [x], d.output(x.shape, "int16", x.scale))
+        return d.add(name, [x], d.output(x.shape, "int16", 1e-6 / math.sqrt(x.scale)))
     return d.add(name, [x], d.output(x.shape, x.dtype, 0.01 / math.sqrt(_scale(x))))
 
 

@@ -18,7 +18,7 @@ _REAL_BOUNDS: dict[int, tuple[float | None, float | None]] = {
 
 
 class Clamp(Attributes):
-    """Bounds in the output's own type. Only a float output can lack one."""
+    """Bounds in the output's own type. Only a float or int64 output can lack one."""
 
     low: int | float | None = None
     high: int | float | None = None
@@ -42,6 +42,11 @@ def fused_activation(node: Node, code: int = Fused.NONE) -> Clamp:
 def output_bounds(output: FileTensor, low: float | None, high: float | None) -> Clamp:
     if output.dtype == "float32":
         return Clamp(low=low, high=high)
+    if output.dtype == "int64":
+        # Its own ends need no clamp, and C has no literal for the lowest.
+        return Clamp(
+            low=None if low is None else int(low), high=None if high is None else int(high)
+        )
     limits = np.iinfo(output.dtype)
     return Clamp(
         low=limits.min if low is None else max(limits.min, _quantized(low, output)),

@@ -6,12 +6,12 @@ import numpy as np
 from ai_edge_litert.schema_py_generated import AddOptionsT, SubOptionsT
 
 from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import Expr, call
+from microforge.compiler.ir.expr import Expr
 from microforge.compiler.ir.operation import Attributes
 from microforge.compiler.ir.source import FileTensor
 from microforge.compiler.operators.activation import Clamp, fused_activation
 from microforge.compiler.operators.elementwise import Elementwise, folded, read_binary
-from microforge.compiler.operators.fixed_point import Multiplier
+from microforge.compiler.operators.fixed_point import Multiplier, wrapping
 from microforge.compiler.operators.node import Node
 
 # The fraction bits that an operand gains before it is scaled.
@@ -57,8 +57,7 @@ class Add(Elementwise):
     def compute(self, k: KernelBuilder, a: Expr, b: Expr) -> Expr:
         if k.layer.outputs[0].dtype == "float32":
             return self.clamp.apply(a - b if self.subtract else a + b)
-        helper = "mf_wrapping_subtract" if self.subtract else "mf_wrapping_add"
-        return self.clamp.apply(call("int32", helper, a, b))
+        return self.clamp.apply(wrapping("subtract" if self.subtract else "add", a, b))
 
 
 def convert(node: Node) -> None:
@@ -71,7 +70,6 @@ def convert(node: Node) -> None:
         if dtype == "int32" and activation and not subtract:
             node.follow_litert("ignores its activation")
         if not folded(node, np.subtract if subtract else np.add, clamp):
-            node.require(dtype != "int64", "it works on int64")
             node.emit(Add(subtract=subtract, clamp=clamp), [left, right])
         return
 

@@ -52,6 +52,12 @@ def rescale_once(value: Expr, significand: Expr, shift: Expr) -> Expr:
     return call("int32", "mf_rescale_once", value, significand, shift)
 
 
+def wrapping(step: str, a: Expr, b: Expr) -> Expr:
+    """An int32 or int64 "add", "subtract" or "multiply" that may wrap."""
+    dtype = dtype_of(a)
+    return call(dtype, f"mf_wrapping_{step}{'_int64' * (dtype == 'int64')}", a, b)
+
+
 def round_half_away(real: float) -> int:
     """C's `round`."""
     fraction, whole = math.modf(real)

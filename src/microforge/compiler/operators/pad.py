@@ -68,7 +68,11 @@ def convert(node: Node) -> None:
     node.check_shape(output, [n + sum(m) for n, m in zip(source.shape, margins, strict=True)])
     fill = output.zero_point
     if (given := node.optional_input(2)) is not None:
-        check_moved(node, source, given)
+        node.require(
+            given.dtype == source.dtype,
+            f"it pads {source.dtype} with a {given.dtype} value, which no interpreter runs",
+            "pad with zeros, which is a PAD, or join the padding on with a concatenation",
+        )
         node.check(given.size == 1, "it has several values to pad with")
         fill = node.constant(given, "value to pad with").item()
     if can_fold(node, [source], output):

@@ -10,7 +10,7 @@ from ai_edge_litert.schema_py_generated import (
 from numpy.typing import NDArray
 
 from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import quotient, select
+from microforge.compiler.ir.expr import as_expr, quotient, select
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.operators.movement.take import narrowed, take
 from microforge.compiler.operators.node import FIX_SHAPES, Node
@@ -29,6 +29,7 @@ class ResizeBilinear(Operation):
         columns, column_shares = k.input(3, "columns"), k.input(4, "column_shares")
         is_float = output.dtype == "float32"
         one = 1.0 if is_float else _ONE
+        sums = "int64" if output.dtype == "int16" else "int32"
         batch, height, width, channels = output.shape
         for n, y, x in k.grid(n=batch, y=height, x=width):
             down, right = k.let("down", row_shares[y]), k.let("right", column_shares[x])
@@ -49,7 +50,8 @@ class ResizeBilinear(Operation):
                 if is_float:
                     output[n, y, x, c] = sum(pixel[c] * dy * dx for pixel, dy, dx in corners)
                 else:
-                    total = k.let("sum", sum(pixel[c] * (dy * dx) for pixel, dy, dx in corners))
+                    terms = (as_expr(pixel[c], sums) * (dy * dx) for pixel, dy, dx in corners)
+                    total = k.let("sum", sum(terms))
                     half = select(total > 0, one**2 // 2, -(one**2 // 2))
                     output[n, y, x, c] = quotient(total + half, one**2)
 
@@ -66,7 +68,7 @@ def convert_nearest(node: Node) -> None:
 
 def convert_bilinear(node: Node) -> None:
     source, options = node.input(), node.options(ResizeBilinearOptionsT)
-    dtype = node.common_type([source, node.output], ["int8", "float32"])
+    dtype = node.common_type([source, node.output], ["int8", "int16", "float32"])
     is_both = options.alignCorners and options.halfPixelCenters
     node.check(not is_both, "it aligns both corners and centres")
     tables = []
@@ -77,7 +79,7 @@ def convert_bilinear(node: Node) -> None:
         second = np.minimum(np.ceil(places / one), inputs - 1)
         # The rounded step of an integer layer drifts, and TFLite Micro then reads past its input.
         advice = "resize in smaller steps"
-        node.require(first.max() < inputs, "its step is too fine for int8", advice)
+        node.require(first.max() < inputs, "its step is too fine for integers", advice)
         shares = places - first.astype(places.dtype) * one
         tables += [narrowed(np.stack([first, second], 1)), shares if one == 1 else narrowed(shares)]
     node.emit(ResizeBilinear(), [source, *tables])

@@ -97,10 +97,14 @@ def read_axes(node: Node, options: Any, taps: tuple[int, int]) -> tuple[Axis, Ax
     y = Axis(taps=taps[0], stride=options.strideH, dilation=dilation_y)
     x = Axis(taps=taps[1], stride=options.strideW, dilation=dilation_x)
     for axis in y, x:
-        steps = axis.taps, axis.stride, axis.dilation, axis.span
-        in_range = min(steps) >= 1 and max(steps) <= _LARGEST_STEP
-        node.check(in_range, f"its window, stride or dilation is outside 1 to {_LARGEST_STEP}")
+        check_steps(node, axis)
     return y, x
+
+
+def check_steps(node: Node, axis: Axis) -> None:
+    steps = axis.taps, axis.stride, axis.dilation, axis.span
+    in_range = min(steps) >= 1 and max(steps) <= _LARGEST_STEP
+    node.check(in_range, f"its window, stride or dilation is outside 1 to {_LARGEST_STEP}")
 
 
 def padded(axis: Axis, inputs: int, padding: int) -> tuple[Axis, int]:

@@ -56,7 +56,7 @@ class LiteRt:
         from ai_edge_litert import interpreter
 
         self._runtime = interpreter.Interpreter(
-            model_content=repaired(tflite.read_bytes()),
+            model_content=repaired(tflite.read_bytes(), for_litert=True),
             experimental_op_resolver_type=interpreter.OpResolverType.BUILTIN_REF,
             experimental_preserve_all_tensors=bool(kept),
         )

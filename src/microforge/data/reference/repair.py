@@ -6,8 +6,10 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert.schema_py_generated import ModelT
 
+from microforge.data.reference.local_response import spell_out_local_responses
 
-def repaired(content: bytes, kept: Sequence[int] = ()) -> bytes:
+
+def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = False) -> bytes:
     """The file as the interpreters can read it, with the tensors `kept` as further outputs."""
     model = ModelT.InitFromPackedBuf(content)
     # Data behind the flatbuffer, which tflite-micro takes for absent. An offset of 1 means none.
@@ -24,11 +26,12 @@ def repaired(content: bytes, kept: Sequence[int] = ()) -> bytes:
     ]
     for quantization in biases:
         quantization.quantizedDimension = 0
+    is_spelled_out = for_litert and spell_out_local_responses(model)
     if kept:
         model.subgraphs[0].outputs = [*model.subgraphs[0].outputs, *kept]
         # A stored memory plan would let later layers overwrite them.
         model.metadata = [m for m in model.metadata or () if m.name != b"OfflineMemoryAllocation"]
-    if not (outside or biases or kept):
+    if not (outside or biases or is_spelled_out or kept):
         return content
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")

@@ -4,6 +4,7 @@ from microforge.compiler.ir.builder import KernelBuilder
 from microforge.compiler.ir.expr import Expr
 from microforge.compiler.ir.operation import Attributes
 from microforge.compiler.ir.source import FileTensor
+from microforge.compiler.operators.advice import ONE_SCALE
 from microforge.compiler.operators.elementwise import Elementwise
 from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.rescaling import Rescaling, plus, to_output
@@ -50,7 +51,7 @@ def read_summation(node: Node, sources: list[FileTensor]) -> Summation:
         return Summation()
     node.check_quantized(*sources, output)
     is_alike = len({(source.scale, source.zero_point) for source in sources}) == 1
-    node.require(is_alike, "its inputs differ in scale or zero point")
+    node.require(is_alike, "its inputs differ in scale or zero point", ONE_SCALE)
     factor = float(first.scale) / (2**_FRACTION_BITS * float(output.scale))
     node.check(factor < 1, "its output scale is far too small")
     return Summation(zero=first.zero_point, result=to_output(node, factor))

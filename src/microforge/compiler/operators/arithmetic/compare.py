@@ -17,7 +17,7 @@ from microforge.compiler.operators.elementwise import (
 )
 from microforge.compiler.operators.node import VALUE_TYPES, Node
 
-_RELATIONS: dict[str, Callable[[Expr, Expr], Expr]] = {
+RELATIONS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "EQUAL": operator.eq,
     "NOT_EQUAL": operator.ne,
     "LESS": operator.lt,
@@ -25,6 +25,7 @@ _RELATIONS: dict[str, Callable[[Expr, Expr], Expr]] = {
     "GREATER": operator.gt,
     "GREATER_EQUAL": operator.ge,
 }
+_COMPARED = ("int8", "int16", "int32", "int64", "float32", "bool")
 # Quantised values are compared as real numbers with this many fraction bits.
 _FRACTION_BITS = 8
 
@@ -39,7 +40,7 @@ class Compare(Elementwise):
     def compute(self, k: KernelBuilder, a: Expr, b: Expr) -> Expr:
         if self.left and self.right:
             a, b = self.left.apply(a, _FRACTION_BITS), self.right.apply(b, _FRACTION_BITS)
-        return _RELATIONS[self.relation](a, b)
+        return RELATIONS[self.relation](a, b)
 
 
 class Extremum(Elementwise):
@@ -63,13 +64,13 @@ class Select(Elementwise):
 
 def convert_comparison(node: Node) -> None:
     left, right, relation = node.input(0), node.input(1), node.operator.name
-    dtype = node.common_type([left, right], ["int8", "int32", "int64", "float32", "bool"])
+    dtype = node.common_type([left, right], _COMPARED)
     node.common_type([node.output], ["bool"])
     check_broadcast(node, [left, right])
-    if folded(node, _RELATIONS[relation]):
+    if folded(node, RELATIONS[relation]):
         return
     scalings = {}
-    if dtype == "int8":
+    if dtype == "int8" or (dtype == "int16" and left.is_quantized):
         node.check_quantized(left, right)
         advice = "scale its inputs down, or convert the model again as float32"
         node.require(

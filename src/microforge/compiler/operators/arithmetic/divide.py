@@ -24,7 +24,9 @@ class QuantizedDivide(Elementwise):
 
     def compute(self, k: KernelBuilder, a: Expr, b: Expr) -> Expr:
         operands = a - self.left_zero, b - self.right_zero, *self.result.multiplier
-        return self.result.place(call("int32", "mf_scaled_quotient", *operands))
+        is_wide = k.layer.outputs[0].dtype == "int16"
+        helper = "mf_scaled_quotient_int16" if is_wide else "mf_scaled_quotient"
+        return self.result.place(call("int32", helper, *operands))
 
 
 class Divide(Elementwise):
@@ -40,16 +42,18 @@ class FloorDivide(Elementwise):
 
     def compute(self, k: KernelBuilder, a: Expr, b: Expr) -> Expr:
         helper = "mf_floor_remainder" if self.is_remainder else "mf_floor_quotient"
-        return call("float32", helper, a, b)
+        dtype = k.layer.outputs[0].dtype
+        return call(dtype, helper if dtype == "float32" else f"{helper}_{dtype}", a, b)
 
 
 def convert_divide(node: Node) -> None:
-    left, right, output = read_binary(node, ["int8", "int32", "float32"])
+    left, right, output = read_binary(node, ["int8", "int16", "int32", "float32"])
     clamp = fused_activation(node, node.options(DivOptionsT).fusedActivationFunction)
-    if output.dtype == "int8":
-        node.check_quantized(left, right, output)
+    if output.dtype in ("int8", "int16"):
+        node.check_activations(left, right, output)
         result = to_output(node, ratio([left], right, output), clamp)
-        node.check(result.multiplier.shift <= _LEAST_HEADROOM, "its output scale is far too small")
+        fits = output.dtype == "int16" or result.multiplier.shift <= _LEAST_HEADROOM
+        node.check(fits, "its output scale is far too small")
         if result.multiplier.shift < _SAFE_SHIFT:
             node.doubt_reference("gives wrong results for numerators near 0")
         zeros = {"left_zero": left.zero_point, "right_zero": right.zero_point}
@@ -63,7 +67,6 @@ def convert_divide(node: Node) -> None:
 
 def convert_floored(node: Node) -> None:
     is_remainder = node.operator.name == "FLOOR_MOD"
-    left, right, output = read_binary(node, ["int32", "int64", "float32"])
+    left, right, _ = read_binary(node, ["int32", "int64", "float32"])
     if not folded(node, np.mod if is_remainder else np.floor_divide):
-        node.common_type([output], ["float32"])
         node.emit(FloorDivide(is_remainder=is_remainder), [left, right])

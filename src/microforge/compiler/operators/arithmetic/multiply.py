@@ -8,6 +8,7 @@ from microforge.compiler.ir.expr import Expr, call, dtype_of
 from microforge.compiler.operators.activation import Clamp, fused_activation
 from microforge.compiler.operators.add import Scaling
 from microforge.compiler.operators.elementwise import Elementwise, folded, read_binary
+from microforge.compiler.operators.fixed_point import wrapping
 from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.rescaling import Rescaling, ratio, to_output
 
@@ -59,7 +60,6 @@ def convert_multiply(node: Node) -> None:
         zeros = {"left_zero": left.zero_point, "right_zero": right.zero_point}
         node.emit(QuantizedMultiply(result=to_output(node, factor, clamp), **zeros), [left, right])
     elif not folded(node, np.multiply, clamp):
-        node.require(output.dtype != "int64", "it works on int64")
         node.emit(Multiply(clamp=clamp), [left, right])
 
 
@@ -80,4 +80,4 @@ def convert_squared_difference(node: Node) -> None:
 
 
 def _product(a: Expr, b: Expr) -> Expr:
-    return a * b if dtype_of(a) == "float32" else call("int32", "mf_wrapping_multiply", a, b)
+    return a * b if dtype_of(a) == "float32" else wrapping("multiply", a, b)

@@ -16,7 +16,7 @@ from microforge.compiler.operators.fixed_point import (
     rounding_shift,
     saturate,
 )
-from microforge.compiler.operators.functions import real
+from microforge.compiler.operators.functions import real, wide_functions
 from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.rescaling import multiplier_for, ratio
 
@@ -47,9 +47,12 @@ def tabulate(node: Node, function: Function) -> None:
 
 
 def convert(node: Node) -> None:
-    source, output = read_unary(node, ["int8", "float32"])
+    is_wide = node.operator.name in wide_functions.NAMES
+    source, output = read_unary(node, ["int8", "float32", *["int16"] * is_wide])
     if source.dtype == "float32":
         real.convert(node)
+    elif source.dtype == "int16":
+        wide_functions.convert(node)
     else:
         node.check_quantized(source, output)
         forms = {"ELU": _elu, "HARD_SWISH": _hard_swish, "RSQRT": _rsqrt, "SQRT": _sqrt}

@@ -7,7 +7,7 @@ from functools import partial
 from ai_edge_litert.schema_py_generated import GeluOptionsT
 
 from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import Expr, call, clamp, select
+from microforge.compiler.ir.expr import Expr, as_expr, call, clamp, select
 from microforge.compiler.operators.elementwise import Elementwise, read_unary
 from microforge.compiler.operators.node import Node
 
@@ -26,6 +26,7 @@ _EXACT: dict[str, Callable[[Expr], Expr]] = {
     "FLOOR": _libm("floorf"),
     "NEG": lambda x: -x,
     "ROUND": _libm("rintf"),
+    "SIGN": lambda x: as_expr(x > 0.0, "float32") - as_expr(x < 0.0, "float32"),
 }
 _FUNCTIONS: dict[str, Callable[[Expr], Expr]] = _EXACT | {
     "COS": _libm("cosf"),

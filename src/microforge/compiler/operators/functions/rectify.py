@@ -1,4 +1,4 @@
-"""Functions that are two straight lines: the RELUs, PRELU and ABS."""
+"""Functions that are two straight lines: the RELUs, PRELU, ABS, NEG and SIGN."""
 
 import math
 
@@ -6,16 +6,17 @@ import numpy as np
 from ai_edge_litert.schema_py_generated import LeakyReluOptionsT
 
 from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import Expr, maximum, select
+from microforge.compiler.ir.expr import Expr, as_expr, dtype_of, maximum, minimum, select
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.operators.activation import Clamp, output_bounds
 from microforge.compiler.operators.elementwise import (
     Elementwise,
     check_broadcast,
+    folded,
     map_elements,
     read_unary,
 )
-from microforge.compiler.operators.fixed_point import Multiplier
+from microforge.compiler.operators.fixed_point import Multiplier, wrapping
 from microforge.compiler.operators.functions import real
 from microforge.compiler.operators.functions.lookup import tabulate
 from microforge.compiler.operators.node import Node
@@ -66,6 +67,18 @@ class Magnitude(Operation):
 
     def plain(self, k: KernelBuilder) -> None:
         map_elements(k, self.of)
+
+
+class IntegerSign(Elementwise):
+    """ABS, NEG or SIGN of int32 or int64 values. The lowest value is its own negation."""
+
+    name: str
+
+    def compute(self, k: KernelBuilder, x: Expr) -> Expr:
+        if self.name == "SIGN":
+            return minimum(maximum(x, -1), 1)
+        negated = wrapping("subtract", as_expr(0, dtype_of(x)), x)
+        return negated if self.name == "NEG" else maximum(x, negated)
 
 
 class Prelu(Elementwise):
@@ -135,10 +148,20 @@ def convert_prelu(node: Node) -> None:
     node.emit(operation, [source, slopes])
 
 
-def convert_abs(node: Node) -> None:
-    source, output = read_unary(node, _TYPES)
+def convert_sign(node: Node) -> None:
+    """SIGN, and the NEG or ABS of plain numbers."""
+    source, _ = read_unary(node, ["int32", "int64", "float32"])
+    name = node.operator.name
     if source.dtype == "float32":
         real.convert(node)
+    elif not folded(node, {"ABS": np.abs, "NEG": np.negative, "SIGN": np.sign}[name], count=1):
+        node.emit(IntegerSign(name=name), [source])
+
+
+def convert_abs(node: Node) -> None:
+    source, output = read_unary(node, (*_TYPES, "int32"))
+    if source.dtype in ("int32", "float32"):
+        convert_sign(node)
     elif source.dtype == "int16" and not source.is_quantized:
         # Nothing is clamped, so the lowest value stays what it is.
         unchanged = Rescaling(multiplier=Multiplier.nearest(1), zero=0, clamp=Clamp())

@@ -1,7 +1,9 @@
 """MEAN, SUM and the REDUCE operators."""
 
 import math
+import operator
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -9,13 +11,22 @@ import numpy as np
 from ai_edge_litert.schema_py_generated import ReducerOptionsT
 
 from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import Expr, maximum, minimum
+from microforge.compiler.ir.expr import Expr, as_expr, maximum, minimum, select
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.operators.activation import type_range
+from microforge.compiler.operators.advice import ONE_SCALE
 from microforge.compiler.operators.elementwise import folded
-from microforge.compiler.operators.fixed_point import Multiplier, wrap
-from microforge.compiler.operators.node import FIX_SHAPES, USE_LISTED, Node
-from microforge.compiler.operators.rescaling import Rescaling, multiplier_for, plus, ratio
+from microforge.compiler.operators.fixed_point import Multiplier, wrap, wrapping
+from microforge.compiler.operators.node import FIX_SHAPES, Node
+from microforge.compiler.operators.rescaling import (
+    Rescaling,
+    multiplier_for,
+    plus,
+    ratio,
+    to_output,
+)
+
+_NUMBERS = ("int8", "int16", "int32", "int64", "float32")
 
 
 class QuantizedSum(Operation):
@@ -36,6 +47,43 @@ class Sum(Operation):
 
     def plain(self, k: KernelBuilder) -> None:
         _reduce(k, self.axes, 0.0, lambda a, b: a + b, lambda total: total / float(self.divisor))
+
+
+class Fold(Operation):
+    """A product along axes, or a sum of plain integers. Integers wrap."""
+
+    axes: tuple[int, ...]
+    is_product: bool
+
+    def plain(self, k: KernelBuilder) -> None:
+        dtype = k.layer.outputs[0].dtype
+        step = "multiply" if self.is_product else "add"
+        combine = operator.mul if dtype == "float32" else partial(wrapping, step)
+        _reduce(k, self.axes, as_expr(int(self.is_product), dtype), combine, lambda total: total)
+
+
+class QuantizedProduct(Operation):
+    """LiteRT's: the running product is rescaled at each factor, so that it stays within int32."""
+
+    axes: tuple[int, ...]
+    input_zero: int
+    result: Rescaling
+
+    def plain(self, k: KernelBuilder) -> None:
+        has_begun, scale = k.variable("has_begun", 0), self.result.multiplier.scale
+
+        def combine(total: Expr, element: Expr) -> Expr:
+            factor = k.let("factor", element - self.input_zero)
+            scaled = scale(as_expr(total, "int64") * as_expr(factor, "int64"))
+            product = k.let("product", select(has_begun.value != 0, scaled, factor))
+            has_begun.value = 1
+            return product
+
+        def finish(total: Expr) -> Expr:
+            has_begun.value = 0
+            return self.result.apply(as_expr(total, "int64"))
+
+        _reduce(k, self.axes, 0, combine, finish)
 
 
 class Extreme(Operation):
@@ -78,14 +126,25 @@ def _reduce(
 
 
 def convert_product(node: Node) -> None:
-    is_folded = _folded(node, np.prod, _read_axes(node))
-    node.require(is_folded, "it is supported on shapes only", USE_LISTED)
+    source, output, axes = node.input(), node.output, _read_axes(node)
+    if _folded(node, np.prod, axes):
+        return
+    if node.common_type([source, output], _NUMBERS) not in ("int8", "int16"):
+        node.emit(Fold(axes=axes, is_product=True), [source])
+        return
+    node.check_activations(source, output)
+    count = max(1, math.prod(source.shape[axis] for axis in axes))
+    result = to_output(node, float(source.scale) / float(output.scale) ** (1 / count), sums="int64")
+    node.emit(QuantizedProduct(axes=axes, input_zero=source.zero_point, result=result), [source])
 
 
 def convert_sum(node: Node) -> None:
     is_mean = node.operator.name == "MEAN"
     source, output, axes = node.input(), node.output, _read_axes(node)
     if not is_mean and _folded(node, np.sum, axes):
+        return
+    if not is_mean and node.common_type([source, output], _NUMBERS) in ("int32", "int64"):
+        node.emit(Fold(axes=axes, is_product=False), [source])
         return
     divisor = math.prod(source.shape[axis] for axis in axes) if is_mean else 1
     if node.common_type([source, output], ["int8", "int16", "float32"]) == "float32":
@@ -112,7 +171,7 @@ def convert_extreme(node: Node) -> None:
         [source, output], ["bool"] if is_logic else ["int8", "int16", "int32", "float32"]
     )
     is_alike = (source.scale, source.zero_point) == (output.scale, output.zero_point)
-    node.require(is_alike, "its input and output differ in scale or zero point")
+    node.require(is_alike, "its input and output differ in scale or zero point", ONE_SCALE)
     node.emit(Extreme(axes=axes, is_maximum=is_maximum), [source])
 
 

@@ -53,7 +53,7 @@ class RunningSum(Operation):
 
 def convert_place(node: Node) -> None:
     source, output, axis = node.input(), node.output, _read_axis(node)
-    node.common_type([source], ["int8", "uint8", "int32", "float32"])
+    node.common_type([source], ["int8", "uint8", "int16", "int32", "float32", "bool"])
     node.common_type([output], ["int32", "int64"])
     node.check_shape(output, source.shape[:axis] + source.shape[axis + 1 :])
     if source.shape[axis] == 1:

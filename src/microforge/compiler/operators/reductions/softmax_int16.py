@@ -10,14 +10,15 @@ from microforge.compiler.ir.builder import KernelBuilder
 from microforge.compiler.ir.expr import call, clamp, minimum
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.operators.elementwise import read_unary
-from microforge.compiler.operators.fixed_point import Multiplier, round_half_away, saturate
+from microforge.compiler.operators.fixed_point import Multiplier
+from microforge.compiler.operators.functions.real_values import FUNCTIONS, Values
+from microforge.compiler.operators.functions.wide_functions import samples_of
 from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.reductions.rows import row_maximum, rows_of
 from microforge.compiler.operators.rescaling import multiplier_for, plus
 
 _LOW, _HIGH = -(2**15), 2**15 - 1
 _STEPS = _HIGH - _LOW
-_SEGMENTS = 512
 # The table of exponentials covers distances up to this.
 _REACH = 10
 
@@ -53,28 +54,11 @@ def convert(node: Node, beta: float) -> None:
     advice = "make the last axis shorter"
     node.require(source.shape[-1] <= 2**16, "its rows are too long for an int32 sum", advice)
     step = multiplier_for(node, float(source.scale) * beta / (_REACH / _STEPS))
-    exponentials = _table(lambda x: np.float32(math.exp(x)), _REACH, _HIGH)
+    exponentials = _table(FUNCTIONS["EXP"], _REACH, _HIGH)
     inverses = _table(lambda x: 1 / (1 + x), 1, _LOW)
     node.emit(SoftmaxInt16(step=step), [source, exponentials, inverses])
 
 
-def _table(function: Callable[[np.float32], np.float32], span: int, zero: int) -> NDArray[np.int16]:
-    """Samples in steps of 2**-15, each moved to halve the error in the middle of its segment.
-
-    This follows TFLite's LUTPopulateInt16, in which every step rounds to float32.
-    """
-    scale, output_scale = np.float32(span) / _STEPS, np.float32(2) / _STEPS
-    first, last = scale * (_LOW - zero), scale * (_HIGH - zero)
-    width = (last - first) / _SEGMENTS
-    gain = 2**16 / (output_scale * _HIGH - output_scale * _LOW)
-
-    def nearest(x: np.float32) -> int:
-        return round_half_away(float(function(x) * gain))
-
-    samples = []
-    for i in range(_SEGMENTS):
-        sample = nearest(first + i * width)
-        line = round_half_away(float((function(first + (i + 1) * width) * gain + sample) / 2))
-        error = line - nearest(first + i * width + width / 2)
-        samples.append(sample - round_half_away(error / 2))
-    return np.array([saturate(sample, 16) for sample in (*samples, nearest(last))], np.int16)
+def _table(function: Callable[[Values], Values], span: int, zero: int) -> NDArray[np.int16]:
+    """Results in steps of 2**-15."""
+    return samples_of(function, np.float32(span) / _STEPS, np.float32(2) / _STEPS, zero)
