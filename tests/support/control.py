@@ -28,7 +28,7 @@ def corner(w, *indices):
 
 def subgraph(w, operands, write):
     """Its number, and its outputs."""
-    inner, place = w.subgraph(), len(w.model.subgraphs) - 1
+    inner, place = type(w)(w.model), len(w.model.subgraphs) - 1
     results = write(inner, *(inner.input(r.shape, r.dtype, r.scale, r.zero) for r in operands))
     inner.graph.outputs = [ref.index for ref in results]
     return place, results

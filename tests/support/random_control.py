@@ -11,7 +11,7 @@ _ROW, _SEQUENCE, _SCALE = (1, 4), (4, 4), 0.05
 
 
 def random_program(seed, statements=6, initialised=True):
-    """The variables start from zeros, whether or not the file says so."""
+    """The variables start from zeros, whether or not the file calls their initialiser."""
     w = ModelWriter()
     inputs = [w.input(shape, "int8", _SCALE) for shape in (_ROW, _ROW, _SEQUENCE)]
     initialiser = w.subgraph()

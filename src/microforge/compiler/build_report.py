@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from microforge.compiler.emit.long_loops import MOST_TIMED_CALLS, long_loops
 from microforge.compiler.memory.plan import MemoryPlan
 from microforge.compiler.plan_step import Call
 from microforge.compiler.schedule.choices import signature
@@ -38,6 +39,15 @@ def layer_plans(plan: MemoryPlan, functions: Mapping[Call, str]) -> Iterator[Lay
 
 
 def notes(plan: MemoryPlan, options: BuildOptions) -> tuple[str, ...]:
+    timed_whole = (
+        f"The loop of layer {index} calls over {MOST_TIMED_CALLS:,} kernels, so layers.csv has all "
+        f"its time under one {call.layer.operator}."
+        for index, call in sorted(long_loops(plan).items())
+    )
+    return *_plain_kernels(plan, options), *timed_whole
+
+
+def _plain_kernels(plan: MemoryPlan, options: BuildOptions) -> tuple[str, ...]:
     untuned: dict[str, set[int]] = defaultdict(set)
     for call in plan.calls:
         if call.kernel.name == PLAIN_KERNEL:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.control import apply, branch, compare, corner, loop, number, repeat, variable
 from support.layers import LAYERS, Draw
 from support.models import ModelWriter, options
 
@@ -118,6 +119,100 @@ def test_many_layers_over_one_huge_tensor(reason):
     x = w.input((2**14, 2**14), "int8", 0.1)
     outputs = [w.operator("RELU", [x], w.like(x)) for _ in range(5)]
     assert "2,000,000,000 elements" in reason(w.finish(*outputs))
+
+
+@pytest.mark.parametrize(
+    ("relation", "limit", "step"),
+    [
+        ("LESS", None, 1),
+        ("LESS", 9, 0),
+        ("LESS", 9, -1),
+        ("NOT_EQUAL", 9, 2),
+        ("LESS", 2**31 - 1, 2),
+    ],
+)
+def test_a_loop_that_may_not_end(relation, limit, step, reason):
+    def condition(c, i, data):
+        return compare(c, relation, i, data if limit is None else number(c, limit))
+
+    w = ModelWriter()
+    operands = number(w, 0), w.input((), "int32")
+    results = loop(w, operands, condition, lambda b, i, n: (apply(b, "ADD", i, number(b, step)), n))
+    text = reason(w.finish(results[0]))
+    assert "WHILE (layer 0): nothing bounds its number of trips" in text
+    assert "maximum_iterations" in text
+
+
+def looped(trips, body, shape=(1, 4), also=None):
+    w = ModelWriter()
+    return w.finish(*repeat(w, trips, [w.input(shape, "int8", 0.1)], body, also))
+
+
+def nested(depth):
+    return lambda b, _, x: repeat(b, 1, [x], nested(depth - 1)) if depth else [x]
+
+
+def assigning(c, i, x):
+    c.operator("ASSIGN_VARIABLE", [variable(c, "seen"), x], [])
+    return compare(c, "LESS", i, i)
+
+
+def rescaling(b, _, x):
+    return [b.operator("QUANTIZE", [x], b.tensor(x.shape, "int8", 0.2))]
+
+
+def growing(b, _, x):
+    return [apply(b, "CONCATENATION", x, x, shape=(2, 4), axis=0)]
+
+
+def unsupported(b, _, x):
+    return [apply(b, "Gate", apply(b, "TOPK_V2", x))]
+
+
+def shifting(b, i, x):
+    head = apply(b, "SLICE", x, number(b, 0, 0), corner(b, i, -1), shape=(1, 4))
+    tail = apply(b, "SLICE", x, corner(b, i, 0), number(b, -1, -1), shape=(1, 4))
+    row = b.constant(np.zeros((1, 4), "int8"), 0.1)
+    return [apply(b, "CONCATENATION", head, row, tail, shape=x.shape, axis=0)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((2, rescaling), "which has another scale or zero point"),
+        ((2, growing), "changes its size from trip to trip"),
+        ((2, shifting, (3, 4)), "joins slices whose sizes are only known at run time"),
+        ((2, nested(0), (1, 4), assigning), "its condition assigns to a variable"),
+        ((2, unsupported), "TOPK_V2 (layer 1): it is not supported; in subgraph 2, Gate (layer 2)"),
+        ((2, lambda b, _, x: []), "subgraph 2 has other inputs or outputs"),
+        ((2, nested(8)), "nested more than 8 deep"),
+        ((1000, lambda b, _, x: repeat(b, 1000, [x], nested(0))), "more than 1,000,000 layers"),
+        ((2000, nested(0), (1000, 1000)), "more than 2,000,000,000 elements"),
+    ],
+)
+def test_a_loop_that_cannot_be_compiled(arguments, words, reason):
+    assert words in reason(looped(*arguments))
+
+
+@pytest.mark.parametrize(
+    ("last", "words"), [(1, "subgraph 1 calls itself"), (6, "20,000 layers"), (7, "is missing")]
+)
+def test_calls_that_never_end_or_multiply(last, words, reason):
+    writers = [w := ModelWriter(), *(w.subgraph() for _ in range(6))]
+    for place, writer in enumerate(writers):
+        flag, callee = writer.input((), "bool"), last if place == 5 or last == 7 else place + 1
+        called = options("If", thenSubgraphIndex=callee, elseSubgraphIndex=callee)
+        for _ in range(9 if place < 6 else 0):
+            flag = writer.operator("IF", [flag, flag], writer.like(flag), called)
+        content = writer.finish(flag)
+    assert words in reason(content)
+
+
+def test_branches_of_different_sizes(reason):
+    w = ModelWriter()
+    operands = [w.input((size,), "float32") for size in (2, 3)]
+    results = branch(w, w.input((), "bool"), operands, lambda _, a, b: [a], lambda _, a, b: [b])
+    assert "its branches give results of different sizes" in reason(w.finish(*results))
 
 
 def test_a_huge_tensor(reason):

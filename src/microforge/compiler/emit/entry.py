@@ -8,8 +8,9 @@ from tvm import tirx
 
 from microforge.compiler.emit.c_function import c_body, c_definition
 from microforge.compiler.emit.constants import ConstantPool
+from microforge.compiler.emit.long_loops import long_loops
 from microforge.compiler.ir.builder import FunctionBuilder, View
-from microforge.compiler.ir.control import IfStart, LoopExit, LoopStart
+from microforge.compiler.ir.control import IfStart, LoopExit, LoopStart, new_token
 from microforge.compiler.ir.expr import Expr, as_expr, is_static, maximum
 from microforge.compiler.ir.graph import Graph, GraphValue, Layer
 from microforge.compiler.memory.plan import MemoryPlan
@@ -45,7 +46,7 @@ class EntryFunction:
         for index, value in enumerate(plan.storage.held_inputs):
             place, given = map(self._address, (plan.place(value), Address("input", index)))
             self._builder.run("mf_copy_unless_there", place, given, value.size_bytes)
-        self._depth = 0
+        self._depth, self._long_loops = 0, long_loops(plan)
         self._last_call: Call | None = None
         self._run(iter(plan.storage.steps))
         self._builder.emit(tirx.Return(as_expr(0)))
@@ -85,10 +86,13 @@ class EntryFunction:
             with k.otherwise():
                 end = self._run(steps)
         self._depth -= 1
-        if end and (call := self._last_call) and call is not earlier:
-            for value in (value for value in end.outputs if value.tensor is not None):
-                address = self._address(self._plan.place(value))
-                self._trace(call, value, address, 0, value.size_bytes)
+        if self._depth or not (end and self._last_call) or self._last_call is earlier:
+            return
+        call = self._long_loops.get(start.index, self._last_call)
+        if start.index in self._long_loops:
+            self._trace(call, new_token(), self._address(Address("workspace", 0)), 0, 0)
+        for value in end.outputs:
+            self._trace(call, value, self._address(self._plan.place(value)), 0, value.size_bytes)
 
     def _flag(self, value: GraphValue) -> Expr:
         return self._builder.pointer("flag", self._address(self._plan.place(value)), "uint8", ())[
@@ -171,6 +175,8 @@ class EntryFunction:
     ) -> None:
         shape = value.shape
         if self._depth:
+            if call.layer.index in self._long_loops:
+                return
             # The reference shows nothing inside control flow, so this point only takes the time.
             # Its first extent is how often, at most, it is reached.
             shape = call.layer.runs * (1 if is_static(size) else shape[1]), 0
