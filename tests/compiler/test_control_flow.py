@@ -1,9 +1,11 @@
 """WHILE and IF, against TFLite Micro."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
+from support import control
 from support.cmsis_nn import linked_with, stand_in
 from support.control import apply, branch, compare, corner, gru, loop, number, repeat
 from support.device import BOARDS, count_build, run_build, trace_build, write_dataset
@@ -107,11 +109,14 @@ def test_a_sequence_is_not_copied_through_a_branch_or_an_inner_loop(tmp_path):
         (1, "NOT_EQUAL", 7, 3, 2),
         (2, "EQUAL", 2, 1, 1),
         (5, "LESS", 5, -1, 0),
+        (0, "LESS", 2**34, 2**32, 4),
     ],
 )
 def test_the_trips_are_counted_from_a_limit_that_is_an_operand(
     start, relation, limit, step, trips, tmp_path
 ):
+    number = partial(control.number, dtype="int64" if limit >> 31 else "int32")
+
     def body(b, i, end, x):
         weights = b.constant(np.ones((1, 1), "float32"))
         return apply(b, "ADD", i, number(b, step)), end, apply(b, "FULLY_CONNECTED", x, weights)

@@ -5,8 +5,8 @@ import numpy as np
 from support.models import ModelWriter, options
 
 
-def number(w, *values):
-    return w.constant(np.int32(values if len(values) > 1 else values[0]))
+def number(w, *values, dtype="int32"):
+    return w.constant(np.array(values if len(values) > 1 else values[0], dtype))
 
 
 def apply(w, name, *operands, shape=None, **fields):

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from support.control import repeat
 from support.device import BOARDS
 from support.models import options
 from support.npu import Writer, imported
@@ -63,6 +64,14 @@ def test_keyword_spotting_takes_the_known_cycles(tmp_path):
     report = compiled(next(MIRROR.rglob("kws_ref_model.tflite")).read_bytes(), tmp_path)
     assert report.cycles == pytest.approx(89_900, rel=0.01)
     assert (report.host_ops, report.npu_partitions, report.macs_offloaded) == (0, 1, 1)
+
+
+def test_a_loop_stays_on_the_cpu_and_has_no_estimate_though_its_body_is_offloaded(tmp_path):
+    w = Writer()
+    (x,) = repeat(w, 3, [w.conv(w.image())], lambda b, _, x: [b.conv(x)])
+    report = compiled(w.finish(w.conv(x)), tmp_path)
+    assert [each.place for each in report.placements] == ["npu", "cpu", "npu"]
+    assert (report.npu_partitions, report.cycles, report.latency_ms) == (3, None, None)
 
 
 def test_a_float_model_has_no_partition(tmp_path):

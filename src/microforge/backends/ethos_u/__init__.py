@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from microforge.backends.ethos_u.placement import count_operators, read_placements
+from microforge.backends.ethos_u.placement import count_operators, has_control_flow, read_placements
 from microforge.backends.ethos_u.vela import run_vela
 from microforge.formats.build import BuildOptions
 from microforge.formats.model import SUMMARY_FILE, TFLITE_FILE, ModelSummary
@@ -32,10 +32,18 @@ def compile_with_vela(
     def bytes_in(memory: str) -> int:
         return round(float(summary[f"{memory}_memory_used"]) * 1024)
 
-    host_ops, partitions = count_operators(destination / OPTIMISED_FILE)
+    is_estimated = not has_control_flow(model)
+    host_ops, partitions = count_operators(
+        destination / OPTIMISED_FILE, everywhere=not is_estimated
+    )
     cycles = round(float(summary["cycles_total"]))
     notes = []
-    if host_ops:
+    if not is_estimated:
+        notes.append(
+            "Vela gives no time for a whole model with WHILE or IF. It may put layers inside them "
+            "on the NPU: those count among the partitions, but their MACs count as the CPU's."
+        )
+    elif host_ops:
         notes.append("Vela's cycles and latency leave out the operators that stay on the CPU.")
     if dram := bytes_in("dram"):
         notes.append(f"The model also needs {dram} bytes of DRAM.")
@@ -47,8 +55,8 @@ def compile_with_vela(
         host_ops=host_ops,
         npu_partitions=partitions,
         artifact_sha256=sha256_of(destination / OPTIMISED_FILE),
-        cycles=cycles,
-        latency_ms=1000 * cycles / float(summary["core_clock"]),
+        cycles=cycles if is_estimated else None,
+        latency_ms=1000 * cycles / float(summary["core_clock"]) if is_estimated else None,
         ram_bytes=bytes_in("sram"),
         flash_bytes=bytes_in("on_chip_flash") + bytes_in("off_chip_flash"),
     )

@@ -26,10 +26,16 @@ _UNKNOWN_TO_VELA = ("NONE", "CUSTOM")
 _NO_SUCH_OPERATOR = "Unsupported opType"
 
 
-def count_operators(optimised: Path) -> tuple[int, int]:
+def has_control_flow(model: ModelSummary) -> bool:
+    """Vela then compiles every subgraph, but estimates the time of only one."""
+    return any(layer.operator in ("WHILE", "IF") for layer in model.layers)
+
+
+def count_operators(optimised: Path, everywhere: bool) -> tuple[int, int]:
     """Those of the optimised model that the CPU runs, and those that start the NPU."""
     model = schema.Model.GetRootAs(optimised.read_bytes())
-    kinds = [model.OperatorCodes(each.OpcodeIndex()) for each in _operators(model.Subgraphs(0))]
+    graphs = map(model.Subgraphs, range(model.SubgraphsLength() if everywhere else 1))
+    kinds = [model.OperatorCodes(each.OpcodeIndex()) for g in graphs for each in _operators(g)]
     partitions = sum(kind.CustomCode() == _NPU_OPERATOR for kind in kinds)
     return len(kinds) - partitions, partitions
 
@@ -38,6 +44,8 @@ def read_placements(tflite: Path, model: ModelSummary, made: VelaOutput) -> tupl
     graph = schema.Model.GetRootAs(tflite.read_bytes()).Subgraphs(0)
     operators = _operators(graph)
     refused, on_cpu, partitions = _read_database(made.database)
+    if has_control_flow(model):
+        on_cpu = refused
     partitions = _with_fused(partitions, refused, operators)
     warnings = list(_WARNING.finditer(made.console))
     placements = []

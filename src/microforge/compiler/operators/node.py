@@ -68,6 +68,8 @@ class Conversion:
     resolved_elements: int = 0
     reference: Literal["tflite-micro", "litert"] | None = "tflite-micro"
     reference_note: str = ""
+    # It would write past its buffers and may then never end, so it must not even try the model.
+    breaks_tflite_micro: bool = False
 
     @cached_property
     def read_tensors(self) -> set[FileTensor | None]:

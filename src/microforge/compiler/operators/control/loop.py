@@ -50,8 +50,8 @@ def convert_while(node: Node) -> None:
         results: list[FileTensor | GraphValue] = []
         for i, each in operands.items():
             counter = None if flags else progression(conversion, each.current, carried)
-            if counter and counter.fits_int32(trips):
-                last = np.full(each.current.shape, counter.after(trips), np.int32)
+            if counter and not counter.overflows(trips):
+                last = np.full(each.current.shape, counter.after(trips), counter.dtype)
                 known[i] = replace(initial[i], content=GraphValue.constant(last))
                 results.append(_like(each.current))
             else:
@@ -135,7 +135,7 @@ def _emit(
     results: Sequence[FileTensor | GraphValue],
 ) -> None:
     layers, token, (condition, body) = node.conversion.layers, new_token(), parts
-    operands: list[Operand] = [np.array(trips, np.int64), *(each.initial for each in carried)]
+    operands: list[Operand] = [np.array(trips, np.uint64), *(each.initial for each in carried)]
     node.emit(LoopStart(), operands, [token, *(each.current for each in carried)])
     first = len(layers)
     # Without flags nothing reads the condition, and the build drops its layers.

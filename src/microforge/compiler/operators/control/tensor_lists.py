@@ -80,5 +80,6 @@ def _convert_write(node: Node, head: Node, tail: Node) -> None:
     node.require(len(scales) == 1, "its inputs differ in scale or zero point")
     node.check_shape(node.output, whole.shape)
     node.follow_litert("joins slices of the file's placeholder sizes, not of their real ones")
+    node.conversion.breaks_tflite_micro = True
     corner = [head_size[axis] if i == axis else _ZERO for i in range(rank)]
     update_at(node, whole, step, corner, clamps=False)

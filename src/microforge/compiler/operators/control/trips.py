@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from microforge.compiler.ir.graph import GraphValue
 from microforge.compiler.operators.arithmetic.compare import Compare, Extremum
 from microforge.compiler.operators.movement.affine import Affine, affine
@@ -24,12 +26,14 @@ class Progression:
 
     start: int
     step: int
+    dtype: str
 
     def after(self, trips: int) -> int:
         return self.start + self.step * trips
 
-    def fits_int32(self, trips: int) -> bool:
-        return all(-(2**31) <= number < 2**31 for number in (self.start, self.after(trips)))
+    def overflows(self, trips: int) -> bool:
+        limits = np.iinfo(self.dtype)
+        return not all(limits.min <= n <= limits.max for n in (self.start, self.after(trips)))
 
 
 def bound_trips(
@@ -47,7 +51,7 @@ def bound_trips(
     if not bounds:
         raise OperatorError(
             "nothing bounds its number of trips",
-            "let the loop's condition also compare an int32 counter with a constant "
+            "let the loop's condition also compare an integer counter with a constant "
             "(maximum_iterations for tf.while_loop), give the model a fixed number of time steps, "
             "and convert it again",
         )
@@ -58,18 +62,18 @@ def progression(
     conversion: Conversion, value: GraphValue, carried: Mapping[GraphValue, Carried]
 ) -> Progression | None:
     """How a value of one element changes, if it is a constant or follows a counter."""
-    if value.size != 1 or value.dtype != "int32":
+    if value.size != 1 or value.dtype not in ("int32", "int64"):
         return None
     term = affine(conversion, value, 0)
     if term.value is None:
-        return Progression(term.offset, 0)
+        return Progression(term.offset, 0, value.dtype)
     counter = carried.get(term.value)
     if counter is None or counter.initial.data is None:
         return None
     following = affine(conversion, counter.following, term.element)
     step = following.above(Affine(0, term.value, term.element, 1))
     start = term.factor * int(counter.initial.data.flat[term.element]) + term.offset
-    return None if step is None else Progression(start, term.factor * step)
+    return None if step is None else Progression(start, term.factor * step, value.dtype)
 
 
 def _terms(conversion: Conversion, condition: GraphValue) -> Iterator[GraphValue]:
@@ -97,8 +101,7 @@ def _trips_while(
         return None
     trips = _first_false(layer.operation.relation, right.start - left.start, left.step - right.step)
     # A counter that wraps round does not end its loop there.
-    is_true = trips is not None and left.fits_int32(trips) and right.fits_int32(trips)
-    return trips if is_true else None
+    return None if trips is None or left.overflows(trips) or right.overflows(trips) else trips
 
 
 def _first_false(relation: str, gap: int, step: int) -> int | None:

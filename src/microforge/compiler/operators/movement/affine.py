@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from microforge.compiler.ir.graph import GraphValue
-from microforge.compiler.operators.activation import type_range
+from microforge.compiler.operators.activation import Clamp, type_range
 from microforge.compiler.operators.add import Add
 from microforge.compiler.operators.arithmetic.multiply import Multiply
 from microforge.compiler.operators.movement.concatenate import Concatenate
@@ -19,7 +19,7 @@ _DEPTH = 10
 
 @dataclass(frozen=True)
 class Affine:
-    """`factor * value[element] + offset`, wrapping as int32 does; without a value, the offset."""
+    """`factor * value[element] + offset`, but for overflow. Without a value, the offset."""
 
     offset: int
     value: GraphValue | None = None
@@ -27,10 +27,10 @@ class Affine:
     factor: int = 0
 
     def plus(self, number: int) -> Self:
-        return replace(self, offset=_wrapped(self.offset + number))
+        return replace(self, offset=self.offset + number)
 
     def times(self, number: int) -> "Affine":
-        offset, factor = _wrapped(self.offset * number), _wrapped(self.factor * number)
+        offset, factor = self.offset * number, self.factor * number
         return replace(self, offset=offset, factor=factor) if factor else Affine(offset)
 
     def above(self, other: "Affine") -> int | None:
@@ -61,10 +61,8 @@ def affine(conversion: Conversion, value: GraphValue, element: int, depth: int =
                 if element < part.size:
                     return operand(position, element)
                 element -= part.size
-        case Add() | Multiply() if value.dtype == "int32" and all(
-            source.size in (1, value.size) for source in layer.inputs
-        ):
-            if operation.clamp != type_range("int32"):
+        case Add() | Multiply() if operation.clamp in (Clamp(), type_range(value.dtype)):
+            if any(source.size not in (1, value.size) for source in layer.inputs):
                 return itself
             a, b = (operand(i, element % source.size) for i, source in enumerate(layer.inputs))
             if isinstance(operation, Add) and operation.subtract:
@@ -73,7 +71,3 @@ def affine(conversion: Conversion, value: GraphValue, element: int, depth: int =
             if b.value is None:
                 return a.plus(b.offset) if isinstance(operation, Add) else a.times(b.offset)
     return itself
-
-
-def _wrapped(number: int) -> int:
-    return (number + 2**31) % 2**32 - 2**31

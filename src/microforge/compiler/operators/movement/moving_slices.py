@@ -108,7 +108,11 @@ def read_indices(node: Node, position: int, role: str, count: int) -> list[Affin
     node.check(tensor.dtype in ("int32", "int64"), f"its {role} is {tensor.dtype}")
     node.check(tensor.size == count, f"its {role} should have {count} elements")
     value = node.conversion.value(tensor)
-    return [affine(node.conversion, value, element) for element in range(count)]
+    indices = [affine(node.conversion, value, element) for element in range(count)]
+    if tensor.dtype == "int32":
+        return indices
+    # A kernel does the arithmetic again only in int32.
+    return [Affine(0, value, i, 1) if each.value else each for i, each in enumerate(indices)]
 
 
 def slice_at(node: Node, index: Sequence[Any], axes: Mapping[int, MovingAxis]) -> None:
@@ -155,8 +159,8 @@ def _starts(
             _Start(
                 operand=first_operand + operands.index(moving.start.value),
                 element=moving.start.element,
-                factor=moving.start.factor,
-                offset=moving.start.offset,
+                factor=_wrapped(moving.start.factor),
+                offset=_wrapped(moving.start.offset),
                 places=shape[axis] - moving.span + 1,
                 stride=math.prod(shape[axis + 1 :]),
                 extent=shape[axis],
@@ -164,3 +168,7 @@ def _starts(
             )
         )
     return tuple(starts), operands
+
+
+def _wrapped(number: int) -> int:
+    return (number + 2**31) % 2**32 - 2**31
