@@ -73,6 +73,19 @@ def test_values_that_swap_rotate_or_pass_through(tmp_path):
     assert_exact(w.finish(*results), tmp_path, HOST)
 
 
+def test_what_a_loop_reads_from_outside_lasts_through_every_trip(tmp_path):
+    def body(b, _, total, early, restart):
+        total = apply(b, "SUB", apply(b, "MUL", early, number(b, 3)), total)
+        (doubled,) = repeat(b, 2, [restart], lambda c, _, x: [apply(c, "ADD", x, x)])
+        return apply(b, "ADD", total, doubled), early, restart
+
+    w = ModelWriter()
+    x = w.input((8,), "int32")
+    operands = x, apply(w, "ADD", x, number(w, 1)), apply(w, "ADD", x, number(w, 2))
+    inputs = [np.arange(16, dtype="int32").reshape(2, 8)]
+    assert_exact(w.finish(repeat(w, 3, operands, body)[0]), tmp_path, HOST, inputs)
+
+
 def test_a_sequence_that_nothing_reads_takes_no_memory(tmp_path):
     def body(b, i, h, sequence):
         h = apply(b, "TANH", h)
