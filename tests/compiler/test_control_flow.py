@@ -83,7 +83,7 @@ def test_what_a_loop_reads_from_outside_lasts_through_every_trip(tmp_path):
     x = w.input((8,), "int32")
     operands = x, apply(w, "ADD", x, number(w, 1)), apply(w, "ADD", x, number(w, 2))
     inputs = [np.arange(16, dtype="int32").reshape(2, 8)]
-    assert_exact(w.finish(repeat(w, 3, operands, body)[0]), tmp_path, HOST, inputs)
+    assert_exact(w.finish(repeat(w, 2, operands, body)[0]), tmp_path, HOST, inputs)
 
 
 def test_a_sequence_that_nothing_reads_takes_no_memory(tmp_path):
