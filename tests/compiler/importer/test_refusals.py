@@ -45,7 +45,7 @@ def test_one_reason_lists_every_offender_with_its_layer_and_the_cure(reason):
     x = w.input((1, 4), "float32")
     for name in "RELU", "Gate", "FlexErf", "CALL", "SKIP_GRAM", "Gate":
         x = w.operator(name, [x], w.like(x))
-    hybrid = w.constant(np.ones((4, 4), "int8"), 0.1)
+    hybrid = w.constant(np.ones((4, 4), "int8"), 0.1, 3)
     x = w.operator("FULLY_CONNECTED", [x, hybrid], w.like(x))
     x = w.operator("QUANTIZE", [x], w.tensor((1, 4), "int8", 0.1))
     x = w.operator("FULLY_CONNECTED", [x, w.tensor((4, 4), "int4", 0.1)], w.like(x))
@@ -56,7 +56,7 @@ def test_one_reason_lists_every_offender_with_its_layer_and_the_cure(reason):
         "FlexErf (layer 2): it is a Flex operator",
         "CALL (layer 3): it is not supported",
         "SKIP_GRAM (layer 4): it is not supported",
-        "FULLY_CONNECTED (layer 6): it is hybrid",
+        "FULLY_CONNECTED (layer 6): its weights have a zero point",
         "FULLY_CONNECTED (layer 8): it has int4 weights",
         "ADD (layer 10): it uses the old all-uint8",
         "custom_ops",

@@ -51,6 +51,7 @@ def refusal(row, tmp_path):
 
 CORPUS, CASES = index("corpus"), index("cases")
 COMPILED = [row for row in CORPUS if is_compiled(row)]
+HYBRID = [row for row in CORPUS if "hybrid" in row["kind"]]
 
 
 @pytest.mark.full
@@ -89,7 +90,13 @@ def test_inner_tensors(row, board, variant, tmp_path):
         np.testing.assert_allclose(ours, theirs.reshape(ours.shape), err_msg=str(point), **slack)
 
 
-@pytest.mark.parametrize("row", cases([row for row in CORPUS if not is_compiled(row)]))
+@pytest.mark.full
+@pytest.mark.parametrize("row", cases(HYBRID))
+def test_hybrid_models_agree_with_litert(row, tmp_path):
+    assert_exact(row["path"].read_bytes(), tmp_path)
+
+
+@pytest.mark.parametrize("row", cases([row for row in CORPUS if row not in COMPILED + HYBRID]))
 def test_a_refusal_names_the_kind_and_each_custom_operator(row, tmp_path):
     reason = refusal(row, tmp_path)
     custom = [name[7:] for name in row["operators"].split() if name.startswith("CUSTOM:")]

@@ -36,7 +36,7 @@ def check(d, outputs, tmp_path, targets):
 
 def test_each_operator_that_tflite_micro_has_is_drawn():
     wanted = {name for name, support in OPERATORS.items() if support.types}
-    assert wanted - LAYERS.keys() == {"CALL_ONCE"}
+    assert wanted - LAYERS.keys() == {"CALL_ONCE", "TFLM_DECODE"}
 
 
 def side_by_side(seed, share):

@@ -11,7 +11,7 @@ import pytest
 from ai_edge_litert.schema_py_generated import ModelT
 from support.dense_model import ROTATE, dense_model
 from support.exactness import assert_exact, import_bytes, litert_outputs
-from support.layers import Draw
+from support.layers import LAYERS, Draw
 from support.models import ModelWriter, options
 from support.shared import SHARED, needs_shared
 from support.workflow import Workspace
@@ -57,10 +57,19 @@ def referenced(content, inputs, tmp_path):
     return folder, model, np.load(folder / "output_0.npy")[:, 0]
 
 
-def test_tflite_micro_gets_weights_that_are_stored_by_offset(tmp_path):
+def test_litert_checks_weights_that_are_stored_by_offset(tmp_path):
     folder, model, outputs = referenced(by_offset(dense_model(ROTATE)), INPUTS, tmp_path)
-    assert (model.reference, model.reference_note) == ("tflite-micro", "")
+    assert (model.reference, "behind the flatbuffer" in model.reference_note) == ("litert", True)
     assert (outputs.tolist(), StandIn.find(folder)) == (ROTATED, None)
+
+
+def test_tflite_micro_gets_them_repaired_where_litert_would_round_apart(tmp_path):
+    d = Draw(0)
+    y = LAYERS["FULLY_CONNECTED"](d, "FULLY_CONNECTED", d.input((2, 5), "int8"))
+    content = d.writer.finish(LAYERS["TANH"](d, "TANH", y))
+    _, model, outputs = referenced(by_offset(content), d.inputs[0], tmp_path)
+    assert (model.reference, model.reference_note) == ("tflite-micro", "")
+    assert outputs.tolist() == referenced(content, d.inputs[0], tmp_path)[2].tolist()
 
 
 def test_a_custom_kernel_gets_options_that_are_stored_by_offset():

@@ -8,6 +8,7 @@ from pathlib import Path
 import tvm
 
 from microforge.compiler.importer.converter import RefusedError, convert_for_litert, convert_model
+from microforge.compiler.importer.damage import ExternalBuffersError
 from microforge.compiler.importer.file_kind import wrong_kind
 from microforge.compiler.importer.reader import (
     MAX_FILE_BYTES,
@@ -64,6 +65,9 @@ def import_model(
         raise refusal(f"is truncated or damaged ({error}); download or convert it again") from None
     except LimitError as error:
         raise refusal(f"is damaged or too large ({error}); use a smaller model") from None
+    except ExternalBuffersError as error:
+        advice = "export it again with its weights inside the .tflite file"
+        raise refusal(f"keeps its weights in external buffers ({error}); {advice}") from None
     except RefusedError as error:
         raise refusal(f"cannot be compiled: {error}") from None
 

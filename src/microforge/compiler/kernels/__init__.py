@@ -6,10 +6,12 @@ from functools import partial
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.kernels import (
     add,
+    compact,
     curves,
     elementwise,
     floats,
     gathered,
+    hybrid_lstm,
     projection,
     recurrent,
     svdf_memory,
@@ -85,6 +87,8 @@ def _armv6m(processor: Processor) -> list[Finder]:
 def _dsp(processor: Processor) -> list[Finder]:
     return [
         *(partial(m.find, processor=processor) for m in (dsp_gemm, dsp_dot, DspWinograd, fpu_gemm)),
+        partial(compact.find, processor=processor),
+        partial(hybrid_lstm.find, methods=dsp_matrix.METHODS),
         dsp_depthwise.find,
         dsp_depthwise_direct.find,
         dsp_pool.find,

@@ -20,7 +20,7 @@ from microforge.compiler.operators.weighted import WEIGHTS
 from microforge.compiler.operators.window import Axis, Window
 from microforge.formats.processor import Processor
 
-_POINT = Window(y=Axis(taps=1), x=Axis(taps=1))
+POINT = Window(y=Axis(taps=1), x=Axis(taps=1))
 # More passes save little, and need more RAM.
 _MOST_PASSES, _MOST_COLUMN_BYTES = 4, 10240
 # A filter's bias and scale.
@@ -98,7 +98,7 @@ def geometry_of(layer: Layer, operation: Conv | Dense | Depthwise) -> Geometry:
     if isinstance(operation, Dense):
         units, depth = weights
         rows = output.size // units
-        return Geometry((1, rows, 1, depth), (1, rows, 1, units), _POINT, 1, zero, is_image=False)
+        return Geometry((1, rows, 1, depth), (1, rows, 1, units), POINT, 1, zero, is_image=False)
     groups = source.shape[3] // weights[3] if isinstance(operation, Conv) else 1
     return Geometry(
         source.shape, output.shape, operation.window, groups, zero, source.shape[0] == 1
@@ -237,10 +237,10 @@ class TileLoops:
             left = tile.count - whole * pixels
             yield from ((slot, 1, 1) for slot in k.loop("slot", left, start=whole * pixels))
 
-    def patch(self, tile: Tile, slot: Expr, copy: View | None) -> View:
+    def patch(self, tile: Tile, slot: Expr, copy: View | None, zero: Expr = None) -> View:
         """A pixel's patch in one piece: in `copy`, unless the product has a `patch_stride`."""
         if copy is not None:
-            self.copy_patch(tile, *self.corner(tile, slot), copy)
+            self.copy_patch(tile, *self.corner(tile, slot), copy, zero)
         start = self.patch_address(tile, slot) if copy is None else copy.address()
         return self._k.pointer("patch", start, "int8", (self._product.patch_size,))
 
@@ -271,11 +271,14 @@ class TileLoops:
         channel = tile.group * (self.source.shape[3] // self._product.groups)
         return self.source.address(tile.image, y - self._origin, x, channel)
 
-    def copy_patch(self, tile: Tile, top: Expr, left: Expr, patch: View) -> None:
-        """Copy a patch: row by row where it can, else tap by tap, with the padding filled in."""
+    def copy_patch(self, tile: Tile, top: Expr, left: Expr, patch: View, zero: Expr = None) -> None:
+        """Copy a patch: row by row where it can, else tap by tap, with the padding filled in.
+
+        `zero` is for an input whose zero point is known only at run time.
+        """
         k, product, window = self._k, self._product, self._product.window
         patch = patch.reshape(window.y.taps, window.x.taps, -1)
-        depth, zero = patch.shape[2], product.input_zero
+        depth, zero = patch.shape[2], product.input_zero if zero is None else zero
 
         def copy_taps(ky: Expr, y: Expr) -> None:
             for kx in k.loop("kx", window.x.taps):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microforge.compiler.ir.builder import KernelBuilder, View
-from microforge.compiler.ir.expr import Expr, as_expr, dtype_of
+from microforge.compiler.ir.expr import Expr, as_expr, call, dtype_of
 from microforge.compiler.operators.rescaling import plus
 
 # Given a vector, a group and each lane's start, adds `vector[i] * weights[group, i, lane]` over i.
@@ -26,6 +26,11 @@ def accumulate(total: Expr, product: Expr) -> Expr:
     return plus(total, product) if dtype == "int32" else total + as_expr(product, dtype)
 
 
+def widened(weight: Expr, dtype: str) -> Expr:
+    """The graph holds float16 weights as their bits, in uint16."""
+    return call("float32", "mf_from_half", weight) if dtype == "uint16" else weight
+
+
 def plain_matrix(k: KernelBuilder, position: int, name: str) -> Dots:
     weights = k.input(position, name)
 
@@ -34,7 +39,8 @@ def plain_matrix(k: KernelBuilder, position: int, name: str) -> Dots:
         for i in k.loop("i", weights.shape[1]):
             value = k.let("value", vector[i])
             for lane, total in enumerate(totals):
-                total.value = accumulate(total.value, value * weights[group, i, lane])
+                weight = widened(weights[group, i, lane], weights.dtype)
+                total.value = accumulate(total.value, value * weight)
         return [total.value for total in totals]
 
     return dots

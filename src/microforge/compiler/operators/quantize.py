@@ -1,7 +1,5 @@
 """QUANTIZE, from float or from another scale, and DEQUANTIZE."""
 
-import numpy as np
-
 from microforge.compiler.ir.builder import KernelBuilder
 from microforge.compiler.ir.expr import Expr, as_expr, call
 from microforge.compiler.operators.activation import type_range
@@ -46,6 +44,13 @@ class Dequantize(Elementwise):
         return as_expr(element - self.zero, "float32") * self.scale
 
 
+class DequantizeChannels(Elementwise):
+    is_exact = True
+
+    def compute(self, k: KernelBuilder, element: Expr, zero: Expr, scale: Expr) -> Expr:
+        return as_expr(element - zero, "float32") * scale
+
+
 def convert_quantize(node: Node) -> None:
     source, output = node.input(), node.output
     node.check_shape(output, source.shape)
@@ -64,13 +69,15 @@ def convert_quantize(node: Node) -> None:
 
 
 def convert_dequantize(node: Node) -> None:
+    """Of a computed tensor. `compact/constants.py` takes the constant ones."""
     source, output = node.input(), node.output
     node.check_shape(output, source.shape)
     node.common_type([source], _NARROW)
     node.common_type([output], ["float32"])
+    if len(source.scales) > 1:
+        node.check(source.has_channel_scales, f"tensor {source.index} has too few or many scales")
+        zeros = source.by_channel(source.zero_points).astype(source.dtype)
+        node.emit(DequantizeChannels(), [source, zeros, source.by_channel(source.scales)])
+        return
     node.check_quantized(source)
-    if node.is_constant(source):
-        centred = node.constant(source, "input").astype(np.float32) - source.zero_point
-        node.fold(output, np.asarray(centred * source.scale))
-    else:
-        node.emit(Dequantize(scale=float(source.scale), zero=source.zero_point), [source])
+    node.emit(Dequantize(scale=float(source.scale), zero=source.zero_point), [source])

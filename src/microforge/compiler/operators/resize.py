@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from microforge.compiler.ir.builder import KernelBuilder
 from microforge.compiler.ir.expr import as_expr, quotient, select
 from microforge.compiler.ir.operation import Operation
+from microforge.compiler.operators.advice import for_empty_tensor
 from microforge.compiler.operators.movement.take import narrowed, take
-from microforge.compiler.operators.node import FIX_SHAPES, Node
+from microforge.compiler.operators.node import Node
 
 _LARGEST_EXTENT = 2**15 - 1
 # In an integer layer, a pixel is divided into this many parts.
@@ -90,7 +91,9 @@ def _read_extents(node: Node) -> list[tuple[int, int]]:
     source, size = node.input(), node.integers(1, "size", 2)
     node.check_rank(source, 4)
     node.check_shape(node.output, (source.shape[0], *size, source.shape[3]))
-    node.require(source.size * node.output.size, "its input or output is empty", FIX_SHAPES)
+    node.require(
+        source.size * node.output.size, "its input or output is empty", for_empty_tensor(node)
+    )
     is_small = max(*source.shape[1:3], *size) <= _LARGEST_EXTENT
     node.require(is_small, f"it has a side of over {_LARGEST_EXTENT} pixels", "use a smaller model")
     return list(zip(source.shape[1:3], size, strict=True))

@@ -15,7 +15,6 @@ from microforge.compiler.operators import (
     one_hot,
     pad,
     pooling,
-    quantize,
     reshape,
     resize,
     softmax,
@@ -30,6 +29,8 @@ from microforge.compiler.operators.arithmetic import (
     multiply,
     power,
 )
+from microforge.compiler.operators.compact import constants, embedding, recurrent
+from microforge.compiler.operators.compact.convert import compacting
 from microforge.compiler.operators.functions import (
     cast,
     float_fallback,
@@ -55,7 +56,7 @@ from microforge.compiler.operators.reductions import (
     scan,
     top_k,
 )
-from microforge.compiler.operators.stateful import lstm, svdf, variables
+from microforge.compiler.operators.stateful import variables
 
 
 class Support(NamedTuple):
@@ -77,6 +78,7 @@ WIDEST = ("int8", "int16", "int32", "int64", *FLOAT)
 ORDERED = ("int8", "int32", "int64", *FLOAT)
 
 _BY_ZERO = "An integer that is divided by zero saturates."
+_COMPACT = "See [compact weights](weights.md)."
 _FOLDED = "On shapes only, at compile time."
 _INDEX = "An index outside its axis ends the run with -2."
 _OFFSET = "As in TFLite Micro, an int8 sum starts from the stored value 0."
@@ -84,7 +86,7 @@ _INTEGERS = "int32 and int64 too, against LiteRT."
 _SPECTRUM = "Of the result of `RFFT2D`."
 _TABLE = "int8 and int16 too, against LiteRT."
 _WIDE = "int16 too, against LiteRT."
-_WEIGHTS = "int8 weights for integers, with one scale or one a channel."
+_WEIGHTS = "int8 or [compact](weights.md) weights, with one scale or one a channel."
 
 OPERATORS = {
     "ABS": Support(rectify.convert_abs, USUAL, "int32 too, against LiteRT."),
@@ -95,7 +97,7 @@ OPERATORS = {
     "ASSIGN_VARIABLE": Support(variables.convert_assign, ANY, subject=1),
     "ATAN2": Support(power.convert_angle, LITERT, "float32."),
     "AVERAGE_POOL_2D": Support(partial(pooling.convert, pool=pooling.AveragePool), USUAL),
-    "BATCH_MATMUL": Support(batch_matmul.convert, USUAL),
+    "BATCH_MATMUL": Support(compacting(batch_matmul.convert), USUAL),
     "BATCH_TO_SPACE_ND": Support(transpose.convert_batch_to_space, NARROW),
     "BITWISE_XOR": Support(bitwise.convert, LITERT),
     "BROADCAST_ARGS": Support(shapes.convert_broadcast_args, ("int32", "int64"), _FOLDED),
@@ -105,26 +107,29 @@ OPERATORS = {
     "CEIL": Support(real.convert, FLOAT),
     "COMPLEX_ABS": Support(spectrum.convert_part, LITERT, _SPECTRUM),
     "CONCATENATION": Support(concatenate.convert_concatenation, WIDEST + BOOL),
-    "CONV_2D": Support(conv.convert, USUAL, f"Groups and dilation. {_WEIGHTS}"),
+    "CONV_2D": Support(compacting(conv.convert), USUAL, f"Groups and dilation. {_WEIGHTS}"),
     "CONV_3D": Support(conv_3d.convert, LITERT, "float32."),
     "COS": Support(real.convert, FLOAT),
     "CUMSUM": Support(scan.convert_running_sum, NARROW, _OFFSET),
-    "DEPTHWISE_CONV_2D": Support(depthwise.convert, USUAL, f"Any depth multiplier. {_WEIGHTS}"),
+    "DENSIFY": Support(constants.convert_densify, LITERT, _COMPACT),
+    "DEPTHWISE_CONV_2D": Support(
+        compacting(depthwise.convert), USUAL, f"Any depth multiplier. {_WEIGHTS}"
+    ),
     "DEPTH_TO_SPACE": Support(transpose.convert_depth_to_space, NARROW),
-    "DEQUANTIZE": Support(quantize.convert_dequantize, ("int8", "uint8", "int16")),
+    "DEQUANTIZE": Support(constants.convert_dequantize, ("int8", "uint8", "int16"), _COMPACT),
     "DIV": Support(divide.convert_divide, ("int8", "int32", *FLOAT), _BY_ZERO),
     "DYNAMIC_UPDATE_SLICE": Support(gather.convert_update_slice, WIDE),
     "ELU": Support(lookup.convert, NARROW),
-    "EMBEDDING_LOOKUP": Support(gather.convert_embedding_lookup, NARROW, _INDEX, 1),
+    "EMBEDDING_LOOKUP": Support(embedding.convert_lookup, NARROW, _INDEX, 1),
     "EQUAL": Support(compare.convert_comparison, ORDERED + BOOL),
     "EXP": Support(lookup.convert, FLOAT, _TABLE),
-    "EXPAND_DIMS": Support(reshape.convert, USUAL),
+    "EXPAND_DIMS": Support(constants.keeping_form(reshape.convert), USUAL),
     "FILL": Support(shapes.convert_fill, ("int8", "int32", *FLOAT), subject=1),
     "FLOOR": Support(real.convert, FLOAT),
     "FLOOR_DIV": Support(divide.convert_floored, FLOAT, _INTEGERS),
     "FLOOR_MOD": Support(divide.convert_floored, FLOAT, _INTEGERS),
-    "FULLY_CONNECTED": Support(dense.convert, USUAL, _WEIGHTS),
-    "GATHER": Support(gather.convert_gather, NARROW, _INDEX),
+    "FULLY_CONNECTED": Support(compacting(dense.convert), USUAL, _WEIGHTS),
+    "GATHER": Support(embedding.convert_gather, NARROW, _INDEX),
     "GATHER_ND": Support(gather.convert_gather_nd, NARROW, _INDEX),
     "GELU": Support(lookup.convert, LITERT, "int8, int16 and float32."),
     "GREATER": Support(compare.convert_comparison, ORDERED),
@@ -173,7 +178,7 @@ OPERATORS = {
     "RELU6": Support(rectify.convert_relu, USUAL),
     "RELU_0_TO_1": Support(rectify.convert_relu, LITERT),
     "RELU_N1_TO_1": Support(rectify.convert_relu, LITERT),
-    "RESHAPE": Support(reshape.convert, ANY),
+    "RESHAPE": Support(constants.keeping_form(reshape.convert), ANY),
     "RESIZE_BILINEAR": Support(resize.convert_bilinear, NARROW, _WIDE),
     "RESIZE_NEAREST_NEIGHBOR": Support(resize.convert_nearest, USUAL),
     "REVERSE_V2": Support(slices.convert_reverse, (*WIDEST, "uint8", *BOOL)),
@@ -195,17 +200,20 @@ OPERATORS = {
     "SQRT": Support(lookup.convert, FLOAT, _TABLE),
     "SQUARE": Support(real.convert, FLOAT),
     "SQUARED_DIFFERENCE": Support(multiply.convert_squared_difference, WIDE),
-    "SQUEEZE": Support(reshape.convert, ANY),
+    "SQUEEZE": Support(constants.keeping_form(reshape.convert), ANY),
     "STRIDED_SLICE": Support(slices.convert_strided_slice, WIDE + BOOL),
     "SUB": Support(add.convert, WIDE),
     "SUM": Support(reduce.convert_sum, USUAL, _INTEGERS),
-    "SVDF": Support(svdf.convert, NARROW, "int8 or int16 state for int8."),
+    "SVDF": Support(recurrent.convert_svdf, NARROW, "int8 or int16 state for int8."),
     "TANH": Support(sigmoid.convert, USUAL),
+    "TFLM_DECODE": Support(constants.convert_decode, ANY, _COMPACT, None),
     "TILE": Support(shapes.convert_tile, LITERT),
     "TOPK_V2": Support(top_k.convert, LITERT, "The first of equal values wins."),
-    "TRANSPOSE": Support(transpose.convert_transpose, USUAL),
-    "TRANSPOSE_CONV": Support(transpose_conv.convert, USUAL, _WEIGHTS, 2),
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": Support(lstm.convert, USUAL, "Four gates and tanh only."),
+    "TRANSPOSE": Support(constants.keeping_form(transpose.convert_transpose), USUAL),
+    "TRANSPOSE_CONV": Support(compacting(transpose_conv.convert, 2), USUAL, _WEIGHTS, 2),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": Support(
+        recurrent.convert_lstm, USUAL, "Four gates and tanh only."
+    ),
     "UNPACK": Support(slices.convert_unpack, WIDE),
     "VAR_HANDLE": Support(variables.convert_handle, ANY, subject=None),
     "WHILE": Support(control.convert, ANY, control.NOTES["WHILE"], None),

@@ -31,8 +31,8 @@ class TransposeConv(Operation):
         lanes = lanes_for(filters)
         for n, y, x, group in k.grid(n=batch, y=rows, x=columns, group=filters // lanes):
             totals = [(group * lanes + lane, sums.start()) for lane in range(lanes)]
-            for in_y, ky in _taps(k, "y", self.window.y, y, height):
-                for in_x, kx in _taps(k, "x", self.window.x, x, width):
+            for in_y, ky in reaching_taps(k, "y", self.window.y, y, height):
+                for in_x, kx in reaching_taps(k, "x", self.window.x, x, width):
                     for c in k.loop("c", depth):
                         element = k.let("element", source[n, in_y, in_x, c])
                         for f, total in totals:
@@ -41,7 +41,7 @@ class TransposeConv(Operation):
                 output[n, y, x, f] = sums.finish(total, f)
 
 
-def _taps(
+def reaching_taps(
     k: KernelBuilder, name: str, axis: Axis, output: Expr, inputs: int
 ) -> Iterator[tuple[Expr, Expr]]:
     """Each input position that reaches `output`, in rising order, and the tap that it uses."""
@@ -66,7 +66,7 @@ def convert(node: Node) -> None:
     filters, height, width, depth = weights.shape
     bias = node.optional_input(3)
     is_narrow = source.dtype == "int16" and bias is not None and bias.dtype == "int32"
-    node.require(not is_narrow, "it has an int32 bias for int16 values")
+    node.require(not is_narrow, "it has an int32 bias for int16 values", "give it an int64 bias")
     activation = options.fusedActivationFunction
     accumulation, operands = read_weighted(node, activation, positions=(2, 1, 3))
     y, x = read_axes(node, options, (height, width))

@@ -16,13 +16,15 @@ from microforge.compiler.ir.graph import Layer
 from microforge.compiler.ir.operation import Attributes
 from microforge.compiler.ir.source import FileTensor
 from microforge.compiler.operators.activation import Clamp, fused_activation
+from microforge.compiler.operators.advice import PLAIN_WEIGHTS, SYMMETRIC_WEIGHTS, for_empty_tensor
 from microforge.compiler.operators.fixed_point import INT32_MAX, Multiplier, rescale
-from microforge.compiler.operators.node import FIX_SHAPES, Node, Operand
+from microforge.compiler.operators.node import Node, Operand
 from microforge.compiler.operators.rescaling import LARGEST_SHIFT
 
 INPUT, WEIGHTS, BIAS, SIGNIFICANDS, SHIFTS = range(5)
 Rescale = Callable[[Expr, Expr, Expr], Expr]
 
+_CURVES = ("LOGISTIC", "TANH", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 _BIAS_TYPES = {"int8": ("int32",), "int16": ("int64", "int32"), "float32": ("float32",)}
 
 
@@ -42,15 +44,20 @@ def read_weighted(
 ) -> tuple[Accumulation, list[Operand]]:
     """Check the operands at `positions`, and turn their scales into multipliers."""
     source, weights = node.input(positions[INPUT]), node.input(positions[WEIGHTS])
-    node.require(source.size * weights.size > 0, "its input or weights are empty", FIX_SHAPES)
+    node.require(
+        source.size * weights.size > 0, "its input or weights are empty", for_empty_tensor(node)
+    )
     output, channels = node.output, weights.shape[channel_axis]
     dtype = node.common_type([source, output], list(_BIAS_TYPES))
     is_float = dtype == "float32"
-    is_hybrid = is_float and weights.dtype in ("int8", "uint8")
-    node.require(not is_hybrid, f"it is hybrid ({weights.dtype} weights, float32 activations)")
-    node.require(
-        weights.dtype == (dtype if is_float else "int8"), f"it has {weights.dtype} weights"
-    )
+    fits = weights.dtype == (dtype if is_float else "int8")
+    node.require(fits, f"it has {weights.dtype} weights for {dtype} values", PLAIN_WEIGHTS)
+    if (
+        weights.is_appended
+        and node.conversion.reference == "tflite-micro"
+        and not _rounds_apart(node)
+    ):
+        node.follow_litert("misreads weights that are stored behind the flatbuffer")
 
     bias_type = default_bias_type or _BIAS_TYPES[dtype][0]
     bias: Operand = np.zeros(channels, bias_type)
@@ -79,9 +86,21 @@ def read_weighted(
     return accumulation, [*operands, significands.astype("int32"), shifts.astype("int8")]
 
 
+def _rounds_apart(node: Node) -> bool:
+    """Whether LiteRT would be a step from us somewhere, so that a repaired file serves better."""
+    return any(
+        tensor.dtype == "int16" or (tensor.dtype == "int8" and operator.name in _CURVES)
+        for subgraph in node.conversion.subgraphs
+        for operator in subgraph.operators
+        for tensor in operator.outputs
+    )
+
+
 def _check_weight_scales(node: Node, weights: FileTensor, channel_axis: int) -> None:
     node.check(weights.is_quantized, "its weights have no scale")
-    node.require(not weights.zero_points.any(), "its weights have a zero point")
+    may_be_offset = node.operator.name == "FULLY_CONNECTED" and len(weights.scales) == 1
+    is_centred = may_be_offset or not weights.zero_points.any()
+    node.require(is_centred, "its weights have a zero point", SYMMETRIC_WEIGHTS)
     counts = (1, weights.shape[channel_axis])
     node.check(len(weights.scales) in counts, "its weight scales do not match its channels")
 
@@ -90,7 +109,11 @@ class Sums:
     """Writes the arithmetic of a plain kernel; the kernel itself says which products to add."""
 
     def __init__(
-        self, k: KernelBuilder, accumulation: Accumulation, scale: Rescale = rescale
+        self,
+        k: KernelBuilder,
+        accumulation: Accumulation,
+        scale: Rescale = rescale,
+        weight_zero: int = 0,
     ) -> None:
         self._k = k
         self._scale = scale
@@ -98,11 +121,12 @@ class Sums:
         operands = k.layer.inputs
         self._dtype = operands[BIAS].dtype
         self._is_float = self._dtype == "float32"
-        self._can_wrap = self._dtype == "int32" and _sum_bound(k.layer) > INT32_MAX
-        self._bias = self._per_channel(BIAS, "bias")
+        self._weight_zero = weight_zero
+        self._can_wrap = self._dtype == "int32" and _sum_bound(k.layer, weight_zero) > INT32_MAX
+        self._bias = per_operand(k, BIAS, "bias")
         if not self._is_float:
-            self._significands = self._per_channel(SIGNIFICANDS, "significands")
-            self._shifts = self._per_channel(SHIFTS, "shifts")
+            self._significands = per_operand(k, SIGNIFICANDS, "significands")
+            self._shifts = per_operand(k, SHIFTS, "shifts")
 
     def start(self) -> Variable:
         return self._k.variable("sum", 0, self._dtype)
@@ -110,6 +134,7 @@ class Sums:
     def add(self, total: Variable, element: Expr, weight: Expr) -> None:
         if not self._is_float:
             element -= self._accumulation.input_zero
+            weight -= self._weight_zero
         total.value = self._plus(total.value, as_expr(element * weight, self._dtype))
 
     def finish(self, total: Variable, channel: Expr) -> Expr:
@@ -122,11 +147,13 @@ class Sums:
     def _plus(self, a: Expr, b: Expr) -> Expr:
         return call("int32", "mf_wrapping_add", a, b) if self._can_wrap else a + b
 
-    def _per_channel(self, position: int, name: str) -> Callable[[Expr], Expr]:
-        data = self._k.layer.inputs[position].data
-        if data is None:
-            return self._k.input(position, name).flat.__getitem__
-        return per_channel(self._k, name, data.ravel())
+
+def per_operand(k: KernelBuilder, position: int, name: str) -> Callable[[Expr], Expr]:
+    """As `per_channel`, for an operand that need not be constant."""
+    data = k.layer.inputs[position].data
+    if data is None:
+        return k.input(position, name).flat.__getitem__
+    return per_channel(k, name, data.ravel())
 
 
 def per_channel(k: KernelBuilder, name: str, values: NDArray[Any]) -> Callable[[Expr], Expr]:
@@ -136,11 +163,13 @@ def per_channel(k: KernelBuilder, name: str, values: NDArray[Any]) -> Callable[[
     return k.constant(name, values).__getitem__
 
 
-def _sum_bound(layer: Layer) -> int:
+def _sum_bound(layer: Layer, weight_zero: int) -> int:
     """No sum of the layer, bias included, is larger in magnitude."""
     source, weights, bias = layer.inputs[: BIAS + 1]
     largest_bias = INT32_MAX if bias.data is None else _magnitude(bias.data)
-    return (weights.size // bias.size * 128 << 8 * source.item_bytes) + largest_bias
+    return (
+        weights.size // bias.size * (128 + abs(weight_zero)) << 8 * source.item_bytes
+    ) + largest_bias
 
 
 def _magnitude(data: NDArray[Any]) -> int:

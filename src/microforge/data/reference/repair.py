@@ -7,6 +7,8 @@ import numpy as np
 from ai_edge_litert.schema_py_generated import ModelT
 
 from microforge.data.reference.local_response import spell_out_local_responses
+from microforge.data.reference.look_up import expand_look_ups
+from microforge.data.reference.sparse import densify_before_dequantizing
 
 
 def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = False) -> bytes:
@@ -26,12 +28,13 @@ def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = Fal
     ]
     for quantization in biases:
         quantization.quantizedDimension = 0
-    is_spelled_out = for_litert and spell_out_local_responses(model)
+    rewrites = (spell_out_local_responses, densify_before_dequantizing) if for_litert else ()
+    rewritten = [expand_look_ups(model, every=for_litert), *(each(model) for each in rewrites)]
     if kept:
         model.subgraphs[0].outputs = [*model.subgraphs[0].outputs, *kept]
         # A stored memory plan would let later layers overwrite them.
         model.metadata = [m for m in model.metadata or () if m.name != b"OfflineMemoryAllocation"]
-    if not (outside or biases or is_spelled_out or kept):
+    if not (outside or biases or any(rewritten) or kept):
         return content
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microforge.data.reference.attempt import InterpreterError, attempt
+from microforge.data.reference.flips import can_flip, flip_allowances
 from microforge.data.reference.interpreters import open_interpreter, why_no_tflite_micro
 from microforge.data.reference.saturation import watch_outputs
 from microforge.data.reference.stand_in import allowances
@@ -37,6 +38,22 @@ def run_reference(tflite: Path, model: ModelSummary, dataset: Path, destination:
             cause = model.reference_note.removeprefix(LITERT_NOTE).rstrip(".")
             raise _unchecked(Status.FAILED, cause, error) from None
         _stand_in(tflite, model, dataset, destination, refused(str(error)), Status.FAILED)
+        return
+    if model.reference == "litert":
+        _widen_tolerance(tflite.read_bytes(), model, destination)
+
+
+def _widen_tolerance(content: bytes, model: ModelSummary, destination: Path) -> None:
+    """For the models in which correct firmware cannot keep to LiteRT's usual one."""
+    if can_flip(content):
+        cause = "a hybrid layer quantises values whose last bit may differ"
+        allowed = flip_allowances(open_tensors(destination, "output", len(model.outputs)))
+    else:
+        cause = "LiteRT rounds an int16 layer otherwise than TFLite Micro"
+        allowed = allowances(content, widths=(16,))
+    if any(allowed):
+        stand_in = StandIn(note=f"The tolerance is wider, because {cause}.", allowances=allowed)
+        stand_in.write(destination / STAND_IN_FILE)
 
 
 def _stand_in(

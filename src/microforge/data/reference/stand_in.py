@@ -4,7 +4,7 @@ The two round a few layers a step apart, and later layers widen that step. No bo
 use can be proved, so the shares below come from measurement: see docs/exactness.md.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.schema_py_generated import BuiltinOperator, TensorType
@@ -23,8 +23,8 @@ _SHARE = {8: 1 / 8, 16: 1 / 1024}
 _CHANGE_TYPE = (BuiltinOperator.QUANTIZE, BuiltinOperator.DEQUANTIZE)
 
 
-def allowances(content: bytes) -> tuple[int | float, ...]:
-    """For each output of a `.tflite` file, in that output's own units."""
+def allowances(content: bytes, widths: Collection[int] = (8, 16)) -> tuple[int | float, ...]:
+    """For each output of a `.tflite` file, in its own units. Layers of those `widths` count."""
     model = schema.ModelT.InitFromPackedBuf(content)
     graph = model.subgraphs[0]
     share = 0.0
@@ -34,7 +34,7 @@ def allowances(content: bytes) -> tuple[int | float, ...]:
         code = max(entry.builtinCode, entry.deprecatedBuiltinCode)
         if code in _ROUND_APART or code in _CHANGE_TYPE:
             source = graph.tensors[operator.inputs[0]]
-            if _BITS.get(source.type) in _ROUND_APART.get(code, ()):
+            if _BITS.get(source.type) in set(_ROUND_APART.get(code, ())).intersection(widths):
                 share = max(share, _SHARE[_BITS[source.type]])
             elif code in _CHANGE_TYPE and _range(source):
                 originals[graph.tensors[operator.outputs[0]]] = originals.get(source, source)

@@ -12,7 +12,7 @@ from microforge.compiler.kernels.cmsis_nn.call import (
     bounds,
     four_axes,
 )
-from microforge.compiler.operators.batch_matmul import MatrixProduct
+from microforge.compiler.operators.matrix_product import MatrixProduct
 from microforge.formats.build import InstructionSet
 
 

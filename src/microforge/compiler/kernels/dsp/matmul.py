@@ -14,8 +14,8 @@ from microforge.compiler.kernels.dsp.matrix import DspMatVec
 from microforge.compiler.kernels.matrix import LANES
 from microforge.compiler.kernels.rescaling import with_quick_rounding
 from microforge.compiler.kernels.strategy import Strategy
-from microforge.compiler.operators.batch_matmul import MatrixProduct
 from microforge.compiler.operators.elementwise import broadcast
+from microforge.compiler.operators.matrix_product import MatrixProduct
 
 # Past this, the sums could overflow.
 _DEEPEST = 2**14

@@ -63,44 +63,46 @@ class FloatGemm(Strategy):
         for tile in walk.tiles():
             for slot in k.loop("slot", _SIDE):
                 target = k.pointer("column", columns.address(0, slot), "float32", columns.shape)
-                self._gather(k, walk, tile, minimum(slot, tile.count - 1), target)
+                gather_column(k, geometry, walk, tile, minimum(slot, tile.count - 1), target)
             shape = _SIDE, geometry.output_shape[3]
             results = k.pointer("results", walk.output_address(tile, 0), "float32", shape)
             for block in k.loop("block", weights.shape[1]):
                 operands = columns.address(), weights.address(tile.group, block), sums.address()
-                k.run(self._micro_kernel(k), *operands)
+                k.run(float_gemm_kernel(k, size, self.processor), *operands)
                 filters = minimum(count - block * _SIDE, _SIDE) if count % _SIDE else _SIDE
                 for i, slot in k.grid(i=filters, slot=tile.count):
                     total, f = arithmetic.start(), block * _SIDE + i
                     total.value = sums[i, slot]
                     results[slot, f] = arithmetic.finish(total, tile.group * count + f)
 
-    def _gather(
-        self, k: KernelBuilder, walk: TileLoops, tile: Tile, slot: Expr, target: View
-    ) -> None:
-        window, depth = self.geometry.window, self.geometry.patch_size // self.geometry.window.taps
-        top, left = walk.corner(tile, slot)
-        for ky, kx in k.grid(ky=window.y.taps, kx=window.x.taps):
-            y, x = (
-                k.let("y", top + ky * window.y.dilation),
-                k.let("x", left + kx * window.x.dilation),
-            )
-            start = target.address((ky * window.x.taps + kx) * depth)
-            taps = k.pointer("taps", start, "float32", (depth, _SIDE))
-            with k.when(walk.is_inside(y, x, 1, 1)):
-                source = k.pointer("source", walk.input_address(tile, y, x), "float32", (depth,))
-                for channel in k.unrolled("channel", depth, 8):
-                    taps[channel, 0] = source[channel]
-            with k.otherwise():
-                for channel in k.unrolled("channel", depth, 8):
-                    taps[channel, 0] = 0.0
 
-    def _micro_kernel(self, k: KernelBuilder) -> str:
-        taps, vmla = self.geometry.patch_size, self.processor.is_dual_issue
-        # At most five taps are written out, which fit a cache of 1 KiB.
-        unroll = max(size for size in range(1, min(taps, 4) + 1) if size + taps % size <= 5)
-        size = (unroll + taps % unroll) * (72 if vmla else 136) + 60
-        return instantiate(k, "MF_FLOAT_GEMM", size, taps=taps, unroll=unroll, vmla=vmla)
+def gather_column(
+    k: KernelBuilder, geometry: Geometry, walk: TileLoops, tile: Tile, slot: Expr, target: View
+) -> None:
+    window, depth = geometry.window, geometry.patch_size // geometry.window.taps
+    top, left = walk.corner(tile, slot)
+    for ky, kx in k.grid(ky=window.y.taps, kx=window.x.taps):
+        y, x = (
+            k.let("y", top + ky * window.y.dilation),
+            k.let("x", left + kx * window.x.dilation),
+        )
+        start = target.address((ky * window.x.taps + kx) * depth)
+        taps = k.pointer("taps", start, "float32", (depth, _SIDE))
+        with k.when(walk.is_inside(y, x, 1, 1)):
+            source = k.pointer("source", walk.input_address(tile, y, x), "float32", (depth,))
+            for channel in k.unrolled("channel", depth, 8):
+                taps[channel, 0] = source[channel]
+        with k.otherwise():
+            for channel in k.unrolled("channel", depth, 8):
+                taps[channel, 0] = 0.0
+
+
+def float_gemm_kernel(k: KernelBuilder, taps: int, processor: Processor) -> str:
+    vmla = processor.is_dual_issue
+    # At most five taps are written out, which fit a cache of 1 KiB.
+    unroll = max(size for size in range(1, min(taps, 4) + 1) if size + taps % size <= 5)
+    size = (unroll + taps % unroll) * (72 if vmla else 136) + 60
+    return instantiate(k, "MF_FLOAT_GEMM", size, taps=taps, unroll=unroll, vmla=vmla)
 
 
 def find(layer: Layer, processor: Processor) -> Iterator[Strategy]:

@@ -14,10 +14,10 @@ from microforge.compiler.ir.builder import KernelBuilder
 from microforge.compiler.ir.expr import Expr, as_expr, maximum, minimum, select
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.operators.activation import type_range
-from microforge.compiler.operators.advice import ONE_SCALE
+from microforge.compiler.operators.advice import ONE_SCALE, for_empty_tensor
 from microforge.compiler.operators.elementwise import folded
 from microforge.compiler.operators.fixed_point import Multiplier, wrap, wrapping
-from microforge.compiler.operators.node import FIX_SHAPES, Node
+from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.rescaling import (
     Rescaling,
     multiplier_for,
@@ -180,7 +180,9 @@ def _read_axes(node: Node) -> tuple[int, ...]:
     listed = node.integers(1, "axis")
     axes = {node.axis(axis, rank) for axis in listed if rank}
     node.require(
-        source.size or node.operator.name == "REDUCE_PROD", "its input is empty", FIX_SHAPES
+        source.size or node.operator.name == "REDUCE_PROD",
+        "its input is empty",
+        for_empty_tensor(node),
     )
     keeps = node.options(ReducerOptionsT).keepDims
     shape = [
