@@ -87,7 +87,7 @@ def change_operands(d, model, tensor, operator):
 
 def change_operator(d, model, tensor, operator):
     code = model.operatorCodes[operator.opcodeIndex]
-    code.builtinCode = getattr(BuiltinOperator, d.pick(*OPERATORS))
+    code.builtinCode = getattr(BuiltinOperator, d.pick(*OPERATORS), BuiltinOperator.CUSTOM)
     code.deprecatedBuiltinCode = min(code.builtinCode, 127)
     if d.flag():
         operator.builtinOptions, operator.builtinOptionsType = None, 0

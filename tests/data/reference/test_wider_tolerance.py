@@ -33,7 +33,7 @@ def test_only_libm_before_a_hybrid_layer_can_flip_it(names, flips, monkeypatch, 
         weights = [d.writer.constant(codes(d, (8, 8)), 0.01)] * (name == "hybrid")
         y = d.moved("FULLY_CONNECTED" if weights else name, [y, *weights], y, y.shape)
     stand_in, outputs = referenced(d, y, tmp_path)
-    assert (stand_in and stand_in.allowances) == ((abs(outputs).max() / 16,) if flips else None)
+    assert (stand_in and stand_in.allowances) == ((abs(outputs).max() / 32,) if flips else None)
 
 
 @pytest.mark.parametrize(("dtype", "allowances"), [("int8", None), ("int16", (64,))])

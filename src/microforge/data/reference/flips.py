@@ -16,7 +16,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator, TensorType
 from numpy.typing import NDArray
 
 # Of the largest magnitude that the reference gives for an output.
-_SHARE = 1 / 16
+_SHARE = 1 / 32
 _NARROW = (TensorType.INT8, TensorType.UINT8, TensorType.INT4, TensorType.INT2)
 
 
