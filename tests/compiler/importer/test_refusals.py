@@ -183,7 +183,10 @@ def shifting(b, i, x):
         ((2, growing), "changes its size from trip to trip"),
         ((2, shifting, (3, 4)), "joins slices whose sizes are only known at run time"),
         ((2, nested(0), (1, 4), assigning), "its condition assigns to a variable"),
-        ((2, unsupported), "SKIP_GRAM (layer 1): it is not supported; in subgraph 2, Gate (layer 2)"),
+        (
+            (2, unsupported),
+            "SKIP_GRAM (layer 1): it is not supported; in subgraph 2, Gate (layer 2)",
+        ),
         ((2, lambda b, _, x: []), "subgraph 2 has other inputs or outputs"),
         ((2, nested(8)), "nested more than 8 deep"),
         ((1000, lambda b, _, x: repeat(b, 1000, [x], nested(0))), "more than 1,000,000 layers"),

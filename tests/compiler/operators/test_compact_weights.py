@@ -133,7 +133,8 @@ def check(pairs, tmp_path, targets, seed=0):
         values[-1], values[-2] = 0, abs(values[-2] // 2 if values.dtype.kind == "i" else values[-2])
     for report in assert_same_bits(d.writer.finish(*outputs), d.inputs, tmp_path, targets):
         assert report.model.reference == reference
-        assert report.constant_bytes <= room
+        is_expanded = any("expanded" in layer.kernel for layer in report.layers)
+        assert report.constant_bytes <= room + is_expanded * 0.14 * report.estimated_flash_bytes
 
 
 @pytest.mark.parametrize("reference", ["litert", "tflite-micro"])
@@ -168,6 +169,20 @@ def test_a_large_layer_is_never_whole_in_ram_and_layers_still_fuse(tmp_path):
     (report,) = assert_same_bits(d.writer.finish(y), d.inputs, tmp_path, [("mps2_an386", "small")])
     assert all("unpacking" in layer.kernel for layer in report.layers)
     assert report.workspace_bytes < 128 * 64 * 4 / 2
+
+
+@pytest.mark.parametrize("variant", ["fast", "fastest"])
+def test_flash_buys_the_ordinary_kernels(variant, tmp_path):
+    d = Draw(0)
+    layers = [("depthwise", "int8", narrow), ("dense", "int8", narrow)]
+    layers += [
+        ("conv", "float32", dequantized(int8, zero=4)),
+        ("transposed", "int8", partial(tables, bits=2)),
+    ]
+    content = d.writer.finish(*(weighted(d, *own) for own in layers))
+    (report,) = assert_same_bits(content, d.inputs, tmp_path, [("mps2_an386", variant)])
+    is_expanded = ["expanded" in layer.kernel for layer in report.layers]
+    assert is_expanded == [True, *[variant == "fastest"] * 3]
 
 
 def test_weights_stay_compact_through_a_reshape_and_a_transpose(tmp_path):

@@ -1,5 +1,6 @@
 """The tuned kernels. Each instruction set has a folder; the modules here are what they share."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -9,6 +10,7 @@ from microforge.compiler.kernels import (
     compact,
     curves,
     elementwise,
+    expanded,
     floats,
     gathered,
     hybrid_lstm,
@@ -127,4 +129,8 @@ FINDERS: dict[InstructionSet, Callable[[Processor], list[Finder]]] = {
 def strategies(layer: Layer, options: BuildOptions) -> list[Strategy]:
     """Every tuned way to compute the layer."""
     finders = FINDERS[options.instruction_set](options.processor)
-    return [strategy for find in finders for strategy in find(layer)]
+
+    def found(layer: Layer) -> list[Strategy]:
+        return [strategy for find in finders for strategy in find(layer)]
+
+    return [*found(layer), *expanded.find(layer, found, math.isinf(options.traits.spare_flash))]
