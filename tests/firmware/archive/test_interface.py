@@ -111,3 +111,22 @@ def test_the_workspace_has_its_exact_size_in_its_own_section(tmp_path, section):
     with (tmp_path / "default_lib0.o").open("rb") as stream:
         header = ELFFile(stream).get_section_by_name(section).header
     assert (header.sh_size, header.sh_addralign) == (13, 8)
+
+
+@pytest.mark.parametrize("names", [("input_layer", "aux", "y"), ("input_1", "input_0", "output_1")])
+def test_one_program_serves_whatever_the_tensors_are_called(tmp_path, names):
+    first, second, result = names
+    inputs = [tensor(first, (1, 4), scale=0.5, zero_point=-3), tensor(second, (2, 3), "int16")]
+    unpack(tmp_path, body="", inputs=inputs, outputs=[tensor(result, (5,), "float32")])
+    source = """#include "tvmgen_default.h"
+    #define M(name) TVMGEN_DEFAULT_##name
+    int main(void) {
+      char a, b;
+      struct tvmgen_default_inputs in = {&a, &b};
+      struct tvmgen_default_outputs out = {.M(OUTPUT_0) = &a};
+      int shape[M(INPUT_RANK_1)] = M(INPUT_SHAPE_1);
+      printf("%d %d %d ", in.M(INPUT_0) == &a, in.M(INPUT_1) == &b, out.M(OUTPUT_0) == &a);
+      printf("%d %d %d %d ", M(INPUT_COUNT), M(INPUT_SIZE_0), shape[1], M(OUTPUT_SIZE_0));
+      printf("%g %d", M(INPUT_SCALE_0), M(INPUT_ZERO_POINT_0));
+    }"""
+    assert run_program(tmp_path, source) == "1 1 1 2 4 3 20 0.5 -3"
