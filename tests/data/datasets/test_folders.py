@@ -225,3 +225,18 @@ def test_a_folder_that_macos_named_is_the_class_that_an_editor_names(tmp_path):
         2,
         0,
     ]
+
+
+def test_images_and_their_means_follow_a_model_whose_channels_are_first(tmp_path):
+    pixels = np.arange(30, dtype=np.uint8).reshape(2, 5, 3)
+    root = fill(tmp_path / "set", {f"{name}/0.png": Image.fromarray(pixels) for name in "abc"})
+    model = interface(tensor(1, 3, 2, 5, dtype="float32"))
+    prepared = Prepared(tmp_path / "out", model, path=root, mean=(0, 100, 200), std=2)
+    wanted = ((pixels - np.array([0, 100, 200])) / 2).transpose(2, 0, 1)
+    np.testing.assert_array_equal(prepared.inputs[0][0, 0, 0], wanted)
+
+
+def test_raw_bytes_for_such_a_model_come_with_a_note_on_their_order(tmp_path):
+    root = fill(tmp_path / "set", {f"{name}/0.bin": bytes(30) for name in "abc"})
+    prepared = Prepared(tmp_path / "out", interface(tensor(1, 3, 2, 5)), path=root, dtype="int8")
+    assert sum("with the channels first" in note for note in prepared.summary.notes) == 1

@@ -13,6 +13,10 @@ from microforge.formats.dataset import DatasetSpec
 from microforge.formats.model import TensorInfo
 
 SUFFIXES = images.SUFFIXES | {".npy", ".bin"}
+_PLANAR_NOTE = (
+    "The .bin files are read in the model's own order, with the channels first; "
+    "if they hold pixel after pixel, as MLPerf's do, set `preprocess` to transpose them."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,9 @@ def _decode(path: Path, entry: FileEntry, reading: Reading, byte_type: str | Non
         check_sample_size(path.stat().st_size)
         data = path.read_bytes()
         dtype = _raw_type(entry.window or len(data), tensor, reading.spec, byte_type)
+        is_planar = images.has_channels_first(tensor) and tensor.shape[-3] > 1
+        if is_planar and _PLANAR_NOTE not in reading.notes:
+            reading.notes.append(_PLANAR_NOTE)
         return cut(data, entry, tensor, dtype)
     if entry.window:
         raise DataError("windows apply only to .bin files; remove them from the list")

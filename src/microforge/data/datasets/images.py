@@ -12,6 +12,7 @@ from microforge.formats.dataset import DatasetSpec
 from microforge.formats.model import TensorInfo
 
 SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_CHANNELS = (1, 3, 4)
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 
 
@@ -57,7 +58,20 @@ def read_image(path: Path, tensor: TensorInfo, spec: DatasetSpec) -> Array:
         raise DataError(f"{', and '.join(faults)}; under `dataset:` set {', and '.join(settings)}")
     if spec.resize:
         image = image.resize((width, height), Image.Resampling[spec.resize.upper()])
-    return np.asarray(image).reshape(tensor.shape)
+    return in_layout(np.asarray(image).reshape(height, width, channels), tensor).reshape(
+        tensor.shape
+    )
+
+
+def has_channels_first(tensor: TensorInfo) -> bool:
+    """As PyTorch's images have. A shape that could be either has them last."""
+    shape = tensor.shape[1:] if len(tensor.shape) == 4 and tensor.shape[0] == 1 else tensor.shape
+    return len(shape) == 3 and shape[0] in _CHANNELS and shape[2] not in _CHANNELS
+
+
+def in_layout(pixels: Array, tensor: TensorInfo) -> Array:
+    """From (height, width, channels) to the order of axes that the model takes."""
+    return pixels.transpose(2, 0, 1) if has_channels_first(tensor) else pixels
 
 
 def _image_shape(tensor: TensorInfo) -> tuple[int, int, int]:
@@ -68,7 +82,9 @@ def _image_shape(tensor: TensorInfo) -> tuple[int, int, int]:
             return height, width, 1
         case (height, width, 1 | 3 | 4 as channels):
             return height, width, channels
+        case (1, 1 | 3 | 4 as channels, height, width) | (3 | 4 as channels, height, width):
+            return height, width, channels
     raise DataError(
         f"it is an image, but the model's input has the shape {tensor.shape}, not "
-        "(1, height, width, channels); set `preprocess`"
+        "(1, height, width, channels) or (1, channels, height, width); set `preprocess`"
     )

@@ -43,6 +43,8 @@ def read_archive(archive: Path, list_file: Path, reading: Reading) -> Iterator[S
                 if entry.window and not reading.preprocess:
                     tensor = reading.model.inputs[0]
                     values = files.cut(values.tobytes(), entry, tensor, values.dtype.name)
+                elif values.ndim == 3 and not reading.preprocess:
+                    values = images.in_layout(values, reading.model.inputs[0])
             sample = preprocessed(Sample(entry.name, (values,), entry.label), reading)
             yield replace(sample, may_have_slices=True)
 

@@ -1,5 +1,6 @@
 """Stored values become a model's tensors. Only quantising happens without being asked for."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -34,7 +35,7 @@ def _convert(values: Array, start: int, tensor: TensorInfo, spec: DatasetSpec) -
     elif values.dtype.kind == "f" and holds_real_values(tensor):
         values = _cast(values, "float32")
     if spec.normalises:
-        values = _normalise(values, start, tensor.shape[-1] if tensor.shape else 1, spec)
+        values = _normalise(values, start, tensor.shape or (1,), spec)
 
     if not holds_real_values(tensor):
         return Converted(_cast(values, tensor.dtype))
@@ -99,16 +100,22 @@ def _cast(values: Array, dtype: str) -> Array:
     return values.astype(dtype)
 
 
-def _normalise(values: Array, start: int, channels: int, spec: DatasetSpec) -> Array:
-    mean, std = np.array(spec.mean or 0, np.float32), np.array(spec.std or 1, np.float32)
-    for key, numbers in (("mean", mean), ("std", std)):
-        if numbers.size not in (1, channels):
-            raise DataError(
-                f"`{key}` has {numbers.size} numbers, but the input's last axis has "
-                f"{channels}; give one, or one for each"
-            )
-    channel = np.arange(start, start + values.size) % channels
-    mean, std = (each[channel] if each.size > 1 else each for each in (mean, std))
+def _normalise(values: Array, start: int, shape: tuple[int, ...], spec: DatasetSpec) -> Array:
+    places = np.arange(start, start + values.size)
+
+    def for_each_value(key: str, given: object) -> Array:
+        """The channels are the last axis, or else the first after the batch."""
+        numbers, first = np.array(given, np.float32).ravel(), int(shape[0] == 1 and len(shape) > 1)
+        if numbers.size in (1, shape[-1]):
+            return np.asarray(numbers[places % numbers.size] if numbers.size > 1 else numbers)
+        if numbers.size == shape[first]:
+            return np.asarray(numbers[places // math.prod(shape[first + 1 :]) % numbers.size])
+        raise DataError(
+            f"`{key}` has {numbers.size} numbers, but the input's last axis has "
+            f"{shape[-1]}; give one, or one for each channel"
+        )
+
+    mean, std = for_each_value("mean", spec.mean or 0), for_each_value("std", spec.std or 1)
     with np.errstate(all="ignore"):
         return _cast((values.astype(np.float32) - mean) / std, "float32")
 
