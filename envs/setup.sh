@@ -21,7 +21,7 @@ install_lock() {
         echo "It is for $locked_platform. For $here, pip chooses what it must." >&2
         local wanted=$venv/$1.txt versions=$venv/versions.txt
         "$venv/bin/python" "$root/envs/unlocked.py" "$1" >"$wanted"
-        grep -ho '^[a-z0-9._-]*==[^ ]*' "$root"/envs/*.lock >"$versions"
+        locked_versions >"$versions"
         install+=(--requirement "$wanted")
         "${install[@]}" --constraint "$versions" 2>/dev/null || "${install[@]}" || {
             echo "Cannot install for $here; docs/commands.md lists the platforms." >&2
@@ -29,6 +29,18 @@ install_lock() {
         }
     fi
     cp "$lock" "$stamp"
+}
+
+# Without hashes, so that pip may take the build that suits this machine. A user's own stays.
+install_torch() {
+    "$venv/bin/python" -c 'import importlib.metadata as m; m.version("torch")' 2>/dev/null && return
+    echo "Installing PyTorch into .venv" >&2
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check 'torch==2.13.0' \
+        --constraint <(locked_versions)
+}
+
+locked_versions() {
+    grep -ho '^[a-z0-9._-]*==[^ ]*' "$root"/envs/*.lock
 }
 
 create_environment() {
@@ -127,7 +139,8 @@ set_up() {
         case $kind in
         apt) packages+=("$package") ;;
         renode) install_renode ;;
-        npu | tensorflow) install_lock "$kind" ;;
+        npu | onnx | tensorflow) install_lock "$kind" ;;
+        torch) install_torch ;;
         esac
     done <<<"$needs"
     # The run itself says what it lacks, and what takes its place.

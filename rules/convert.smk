@@ -1,5 +1,5 @@
 rule convert_model:
-    """A Keras file or SavedModel, and the data set that calibrates it, to an int8 .tflite file."""
+    """A model of any format, and the data set that calibrates it, to a .tflite file."""
     input:
         inputs_of("convert_model"),
     output:

@@ -27,7 +27,9 @@ def main(
     require(run)
     model = ModelSummary.read(imported / SUMMARY_FILE)
     is_checked = model.reference is not None and succeeded(reference)
-    outputs = Outputs(run, reference if is_checked else None, converted)
+    # Where only a signature was chosen, the model is its own original.
+    has_original = converted and any(converted.glob("output_*.npy"))
+    outputs = Outputs(run, reference if is_checked else None, converted if has_original else None)
     comparison, first = compare(model, dataset, outputs, metric, destination)
     if first is not None and not read_archive(archive / ARCHIVE_FILE).metadata.build.trace_points:
         difference = f"the first is sample {first[0]}, and the C has no trace of its layers."

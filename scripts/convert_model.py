@@ -1,8 +1,9 @@
 from pathlib import Path
 
 from microforge.data.convert import convert_model
-from microforge.formats.dataset import DatasetSpec, locate_data
-from microforge.formats.model import TFLITE_FILE
+from microforge.data.convert.samples import ConversionData
+from microforge.formats.conversion import ConversionOptions
+from microforge.formats.dataset import DatasetSpec
 from microforge.formats.source import Source
 
 
@@ -13,7 +14,10 @@ def main(
     *,
     source: Source,
     spec: DatasetSpec | None,
+    calibration: DatasetSpec | None,
     samples: int | None,
+    metric: str | None,
+    options: ConversionOptions,
 ) -> None:
-    model, files = source.locate(download), locate_data(spec, data_downloads)
-    convert_model(model, spec, files, destination / TFLITE_FILE, samples, destination)
+    data = ConversionData(spec, calibration, data_downloads, samples, metric)
+    convert_model(source.locate(download), destination, options, data, source.file_name)

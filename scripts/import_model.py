@@ -22,6 +22,11 @@ def main(
     custom_ops: dict[str, Path],
 ) -> None:
     tflite = model_file(source, download, converted or point)
-    import_model(tflite, destination, custom_ops)
+    import_model(
+        tflite,
+        destination,
+        custom_ops,
+        f"{source.file_name}, once converted," if converted else None,
+    )
     # The reference must run the very bytes that were imported.
     shutil.copyfile(tflite, destination / TFLITE_FILE)

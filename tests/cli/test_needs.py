@@ -53,10 +53,16 @@ def test_tensorflow_is_needed_only_for_a_table_that_converts(tmp_path):
     assert "tensorflow" not in needs(["results/kws.csv", "--configfile", "c.yaml"])
 
 
+def test_each_format_needs_its_own_extras(tmp_path):
+    for name, wanted in ("m.onnx", {"onnx"}), ("M.PT2", {"onnx", "torch"}), ("m.tflite", set()):
+        (tmp_path / name).touch()
+        assert {"onnx", "torch", "tensorflow"} & {*needs([name, "--quantize", "int8"])} == wanted
+
+
 def test_planning_loads_no_heavy_library():
     code = (
         "import sys, microforge.workflow.batches, microforge.workflow.worker;"
-        "print({'tvm', 'tensorflow', 'pandas', 'tflite_micro'} & sys.modules.keys())"
+        "print({'tvm', 'onnx', 'tensorflow', 'pandas', 'tflite_micro'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

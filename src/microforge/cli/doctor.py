@@ -7,7 +7,6 @@ them run. Whether a real board is plugged in is not checked.
 import argparse
 import contextlib
 import importlib.metadata
-import importlib.util
 import platform
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -21,9 +20,16 @@ from microforge.cli.needs import needed_programs
 from microforge.config.stand_ins import split_stand_ins, with_stand_ins
 from microforge.data.reference.interpreters import why_no_tflite_micro
 from microforge.formats.board import Board
+from microforge.formats.conversion import ModelFormat, missing_extras, model_format
 from microforge.formats.program import find_program, host_compilers
 
 _ANSWER_SECONDS = 20
+
+_FRAMEWORKS: dict[ModelFormat, tuple[str, str]] = {
+    "keras": ("TensorFlow", "Keras"),
+    "onnx": ("ONNX", ".onnx"),
+    "pytorch": ("PyTorch", ".pt2"),
+}
 
 
 def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
@@ -42,31 +48,34 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     configured += [known[name] for name in dict.fromkeys(options.board or ()) if name not in names]
     others = [known[name] for name in sorted(known.keys() - {board.name for board in configured})]
 
-    has_tensorflow = importlib.util.find_spec("tensorflow") is not None
-    _show_python(has_tensorflow)
+    _show_python()
     with contextlib.chdir(options.directory):
         is_ready = _show_boards("configured board", configured)
         if options.all and others:
             _show_boards("other board", others)
-    if not has_tensorflow and any(case.model.needs_conversion for case in cases):
-        print("\nA configured model is a Keras model, which needs TensorFlow.")
+        formats = {model_format(case.model.source) for case in cases}
+    for kind in (each for each in _FRAMEWORKS if each in formats and missing_extras(each)):
+        framework, models = _FRAMEWORKS[kind]
+        print(f"\nA configured model is in the {models} format, which needs {framework}.")
         is_ready = False
     return 0 if is_ready else 1
 
 
-def _show_python(has_tensorflow: bool) -> None:
+def _show_python() -> None:
     version = importlib.metadata.version
     if cause := why_no_tflite_micro():
         reference = f"LiteRT {version('ai-edge-litert')}, with a wider tolerance, because {cause}"
     else:
         reference = f"tflite-micro {version('tflite-micro')}"
-    install = "not installed; for Keras models, install microforge's extra `tensorflow`"
     rows = [
         ["microforge", f"{__version__}, with its workflow in {workflow_root()}"],
         ["Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"],
         ["reference", reference],
-        ["TensorFlow", "installed" if has_tensorflow else install],
     ]
+    for kind, (framework, models) in _FRAMEWORKS.items():
+        missing = ",".join(missing_extras(kind))
+        install = f"not installed; for {models} models, install microforge's extra `{missing}`"
+        rows.append([framework, install if missing else "installed"])
     print(tabulate(rows, tablefmt="plain"))
 
 

@@ -13,7 +13,9 @@ from microforge.cli.errors import CommandError
 from microforge.cli.model_files import name_models
 from microforge.cli.run_options import (
     Request,
+    add_conversion_options,
     add_running_options,
+    conversion_settings,
     dataset_setting,
     locate,
     make_request,
@@ -40,10 +42,13 @@ class FitRequest:
         add("--board", action="append", help="only this chip; may be repeated")
         add("--dataset", help="a file, a folder or a built-in set; default: random")
         add("--samples", metavar="N", default=_SAMPLES, help=f"on each chip; default: {_SAMPLES}")
+        add_conversion_options(parser)
         add_running_options(parser)
         options, models, self._others = parse_models(parser, words)
         if len(models) != 1:
-            raise CommandError("Give one model: a .tflite or .keras file, or a SavedModel.")
+            raise CommandError(
+                "Give one model: a .tflite, .onnx, .pt2 or .keras file, or a SavedModel."
+            )
         require_writable(options.directory.absolute())
         self._options, self._path = options, locate(models[0], options.directory)
         self.max_latency_ms: float | None = options.max_latency
@@ -64,6 +69,7 @@ class FitRequest:
         model: dict[str, Any] = {
             "path": self._path,
             "dataset": options.dataset and dataset_setting(options.dataset, options.directory),
+            **conversion_settings(options),
             "samples": options.samples,
             "boards": list(self.boards),
             "runner": "simulated",

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from microforge.formats.conversion import SUFFIXES
 from microforge.formats.original import ARCHIVE_SUFFIXES
 
-_SUFFIXES = (".tflite", ".keras", ".h5")
+# A checkpoint is taken too, to be told what it is.
+_SUFFIXES = (".tflite", *SUFFIXES, ".pt", ".pth")
 # With four bytes to a letter, a name this long still fits in a file's name.
 _LONGEST_NAME = 50
 

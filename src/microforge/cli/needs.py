@@ -1,8 +1,8 @@
 """Tells `./run` what its arguments call for: `python -m microforge.cli.needs ...`
 
 Prints a line `apt PACKAGE` for each Debian package of a program that is not on PATH, the line
-`tensorflow` if a model must be converted, `npu` for a board that needs Vela, and `renode` if that
-is asked for and missing. `--every-board` asks about all boards instead.
+`tensorflow`, `onnx` or `torch` for a model of that format, `npu` for a board that needs Vela, and
+`renode` if that is asked for and missing. `--every-board` asks about all boards instead.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from microforge.cli.fit_options import FitRequest
 from microforge.cli.run_options import read_request
 from microforge.config.plan import ALL
 from microforge.formats.board import Board
+from microforge.formats.conversion import EXTRAS, model_format
 from microforge.formats.program import find_program
 
 
@@ -35,7 +36,7 @@ def needs(arguments: Sequence[str]) -> list[str]:
     cases = [case for name in chosen & plan.benchmarks.keys() for case in plan.benchmarks[name]]
     # A SavedModel is known by its files, whose path starts at the working directory.
     with contextlib.chdir(request.directory):
-        extras = ["tensorflow"] if any(case.model.needs_conversion for case in cases) else []
+        extras = [extra for case in cases for extra in EXTRAS[model_format(case.model.source)]]
     extras += ["npu" for case in cases if case.board.runner.kind == "vela"]
     return sorted({*_missing_packages(case.board for case in cases), *extras})
 

@@ -4,8 +4,8 @@
   microforge run results/kws.csv                   a built-in benchmark
   microforge run                                   those of config/config.yaml
 
-A model is a .tflite or .keras file, or a SavedModel's folder. Every argument that is not
-listed here goes to Snakemake, such as --cores 4 or -n. The exit status is Snakemake's.
+A model is a .tflite, .onnx, .pt2 or .keras file, or a SavedModel's folder. Every argument that is
+not listed here goes to Snakemake, such as --cores 4 or -n. The exit status is Snakemake's.
 """
 
 import argparse

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 
@@ -15,6 +15,7 @@ from microforge.cli.errors import CommandError
 from microforge.cli.model_files import is_model, name_models
 from microforge.config.errors import missing_file
 from microforge.config.plan import ALL, Plan
+from microforge.formats.conversion import Quantize
 from microforge.formats.dataset import load_builtin_datasets
 
 # Whoever gives Snakemake one of these wants its own log.
@@ -40,6 +41,11 @@ def read_request(parser: argparse.ArgumentParser, words: Sequence[str]) -> Reque
         others[:0] = [f"results/{name}.csv" for name in benchmarks]
     elif options.dataset or options.name:
         raise CommandError("--dataset and --name are for model files; give one.")
+    elif given := conversion_settings(options):
+        key = next(iter(given))
+        raise CommandError(
+            f"--{key} is for model files; give one, or set `{key}` in the configuration."
+        )
     options.config += [f"{key}={_yaml(value)}" for key, value in settings.items() if value]
     try:
         return make_request(options, others)
@@ -79,7 +85,28 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add("--samples", metavar="N", help="at most this many for each model")
     add("--dataset", help="for the models: a file, a folder or a built-in set; default: random")
     add("--name", help="put the models in one table, results/NAME.csv")
+    add_conversion_options(parser)
     add_running_options(parser)
+
+
+def add_conversion_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--quantize", choices=get_args(Quantize), help="default: int8, but none for a .tflite file")
+    add(
+        "--calibration", metavar="DATASET", help="what quantising calibrates on; default: --dataset"
+    )
+    add("--signature", metavar="NAME", help="the one to compile, of a file that has several")
+
+
+def conversion_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given, for the models on the command line."""
+    calibration = options.calibration and dataset_setting(options.calibration, options.directory)
+    given = {
+        "quantize": options.quantize,
+        "signature": options.signature,
+        "calibration": calibration,
+    }
+    return {key: value for key, value in given.items() if value}
 
 
 def add_running_options(parser: argparse.ArgumentParser) -> None:
@@ -102,7 +129,7 @@ def _benchmarks(models: Sequence[Path], options: argparse.Namespace) -> dict[str
     benchmarks: dict[str, Any] = {}
     for title, named in name_models(models, taken, options.name).items():
         entries = {name: {"path": locate(file, options.directory)} for name, file in named.items()}
-        benchmarks[title] = {"models": entries}
+        benchmarks[title] = {"models": entries, **conversion_settings(options)}
         if options.dataset:
             benchmarks[title]["dataset"] = dataset_setting(options.dataset, options.directory)
     return benchmarks

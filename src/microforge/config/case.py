@@ -18,6 +18,7 @@ from microforge.formats.board import Board
 from microforge.formats.budgets import Expectations, Gates
 from microforge.formats.build import BuildOptions
 from microforge.formats.cmsis_nn import CmsisNn
+from microforge.formats.conversion import ConversionOptions, model_format
 from microforge.formats.dataset import DatasetSpec
 from microforge.formats.fit import ChipMemory
 from microforge.formats.model import TFLITE_FILE
@@ -60,6 +61,8 @@ class BenchmarkModel:
     archive: ArchiveSettings | None = None
     # None unless it is a point of a sweep, whose job writes the `source`.
     point: Point | None = None
+    # None: the `dataset`.
+    calibration: DatasetSpec | None = None
 
     @classmethod
     def of_point(cls, benchmark: str, name: str, point: Point, options: Options) -> Self:
@@ -74,15 +77,22 @@ class BenchmarkModel:
         chosen = self.options.board_variants.get(board, self.options.variants)
         return [each for each in dict.fromkeys(chosen) if TRAITS[each].compiler != "archive"]
 
-    @property
+    @cached_property
     def needs_conversion(self) -> bool:
-        path = self.source.path
-        is_keras = self.source.file_name.lower().endswith((".keras", ".h5"))
-        return is_keras or (path is not None and (path / "saved_model.pb").is_file())
+        is_changed = self.options.signature or self.options.quantize not in (None, "none")
+        is_other = model_format(self.source) != "tflite"
+        return not (self.archive or self.point) and bool(is_other or is_changed)
+
+    @property
+    def conversion(self) -> ConversionOptions:
+        given = self.options.model_dump(include=set(ConversionOptions.model_fields))
+        return ConversionOptions(**given)
 
     @property
     def dataset_sources(self) -> dict[str, Source]:
-        return self.dataset.sources() if self.dataset else {}
+        own = self.dataset.sources() if self.dataset else {}
+        others = self.calibration.sources() if self.calibration and self.needs_conversion else {}
+        return own | {f"calibration_{key}": source for key, source in others.items()}
 
     @cached_property
     def shards(self) -> int:
@@ -96,11 +106,15 @@ class BenchmarkModel:
         if self.point:
             shared = self.options.model_dump(mode="json", exclude={"boards", "variants", "shards"})
             return shared | {"grid": [{"name": self.name, **self.point.parameters}]}
-        dataset = self.dataset and self.dataset.model_dump(mode="json", exclude_defaults=True)
+        dataset, calibration = (
+            each and each.model_dump(mode="json", exclude_defaults=True)
+            for each in (self.dataset, self.calibration)
+        )
         return {
             **self.source.model_dump(mode="json", exclude_defaults=True),
             **(self.archive.model_dump(mode="json", exclude_defaults=True) if self.archive else {}),
             "dataset": dataset,
+            "calibration": calibration,
             "metric": self.metric,
             **self.options.model_dump(mode="json", exclude={"boards", "variants"}),
         }
@@ -219,6 +233,10 @@ class Case:
         left_out = {"cflags", "cmsis_nn", "template", "custom_ops"}
         if self.traits.compiler != "relay":
             left_out.add("relay_python")
+        if not self.model.needs_conversion:
+            left_out.update(ConversionOptions.model_fields)
+        if options.quantize != "mixed":
+            left_out.add("max_score_drop")
         if options.project_type == "mlperftiny":
             left_out.add("runs_per_sample")  # Its run rules decide.
         columns = CaseColumns(

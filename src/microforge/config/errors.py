@@ -19,6 +19,7 @@ from microforge.formats.variant import Variant
 # The model of the mapping under each key. Those of `_COLLECTIONS` have a name or index between.
 _MAPPINGS: dict[str | int, type[BaseModel]] = {
     "dataset": DatasetSpec,
+    "calibration": DatasetSpec,
     "sample_list": Source,
     "budgets": Budgets,
     "expect": Expectations,

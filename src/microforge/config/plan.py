@@ -21,6 +21,7 @@ from microforge.config.resolve import (
     check_exists,
     resolve_archive,
     resolve_boards,
+    resolve_calibration,
     resolve_dataset,
     resolve_options,
 )
@@ -93,7 +94,17 @@ def load_plan(
             dataset, metric = resolve_dataset(scored, datasets)
             check_exists(where, entry.path)
             archive = resolve_archive(where, entry)
-            model = BenchmarkModel(title, name, entry.source(), dataset, metric, options, archive)
+            calibration = resolve_calibration(scored, datasets)
+            model = BenchmarkModel(
+                title,
+                name,
+                entry.source(),
+                dataset,
+                metric,
+                options,
+                archive,
+                calibration=calibration,
+            )
             for board in resolve_boards(where, options, boards, settings.stand_in_for):
                 if not (variants := model.variants_on(board.name)):
                     raise ConfigError(where, "it is not an archive: choose another variant")

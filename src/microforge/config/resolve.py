@@ -126,15 +126,31 @@ def resolve_dataset(
             if dataset is None:
                 continue
             metric = level.metric or dataset.metric or metric
-            try:
-                dataset = dataset.resolve(builtins)
-            except ValidationError as error:
-                raise ConfigError(f"{where}dataset", error.errors()[0]["msg"]) from error
-            except ValueError as error:
-                raise ConfigError(f"{where}dataset", str(error)) from error
-            for source in dataset.sources().values():
-                check_exists(f"{where}dataset", source.path)
+            dataset = _resolved(f"{where}dataset", dataset, builtins)
     return dataset, metric
+
+
+def resolve_calibration(
+    levels: Mapping[str, ScoredOptions], builtins: Mapping[str, DatasetSpec]
+) -> DatasetSpec | None:
+    calibration = None
+    for where, level in levels.items():
+        if "calibration" in level.model_fields_set:
+            given = level.calibration
+            calibration = given and _resolved(f"{where}calibration", given, builtins)
+    return calibration
+
+
+def _resolved(where: str, spec: DatasetSpec, builtins: Mapping[str, DatasetSpec]) -> DatasetSpec:
+    try:
+        spec = spec.resolve(builtins)
+    except ValidationError as error:
+        raise ConfigError(where, error.errors()[0]["msg"]) from error
+    except ValueError as error:
+        raise ConfigError(where, str(error)) from error
+    for source in spec.sources().values():
+        check_exists(where, source.path)
+    return spec
 
 
 def check_exists(where: str, path: Path | None) -> None:

@@ -16,6 +16,7 @@ from microforge.formats.board import LONGEST_SECONDS
 from microforge.formats.budgets import Budgets, Expectations
 from microforge.formats.build import BuildOptions
 from microforge.formats.cmsis_nn import CmsisNn
+from microforge.formats.conversion import DEFAULT_SCORE_DROP, Quantize
 from microforge.formats.dataset import DatasetSpec, Metric
 from microforge.formats.original import TensorSettings
 from microforge.formats.project import ProjectType
@@ -98,6 +99,12 @@ class Options(Record):
     start_timeout: Seconds | None = None
     inference_timeout: Seconds | None = None
 
+    quantize: Quantize | None = None
+    max_score_drop: Annotated[float, Field(ge=0, le=1), BeforeValidator(refuse_boolean)] = (
+        DEFAULT_SCORE_DROP
+    )
+    signature: Annotated[str, Field(min_length=1)] | None = None
+
     project_type: ProjectType = "host_driven"
     baud_rate: Annotated[Count, Field(ge=1200, le=4_000_000)] | None = None
     c_name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]+$")] = BuildOptions().c_name
@@ -122,6 +129,7 @@ class ScoredOptions(Options):
     """What may stand under a benchmark or under a model."""
 
     dataset: DatasetSpec | None = None
+    calibration: DatasetSpec | None = None
     metric: Metric | None = None
 
 

@@ -14,7 +14,7 @@ from microforge.formats.point import SHAPES, Operator, Point
 MOST_POINTS = 2000
 # It becomes a folder's.
 _LONGEST_NAME = 200
-_ONLY_FOR_MODELS = ("models", "dataset", "metric", "template", "shards")
+_ONLY_FOR_MODELS = ("models", "dataset", "calibration", "metric", "template", "shards")
 _SIZES = ("height", "width", "channels")
 
 

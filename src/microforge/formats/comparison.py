@@ -21,6 +21,7 @@ class Comparison(Record):
     reference: str | None = None
     reference_score: float | None = None
     float_score: float | None = None
+    float_max_abs_error: float | None = None
     tolerance: int | float | None = None
     relative_tolerance: int | float | None = None
     mismatches: int | None = None

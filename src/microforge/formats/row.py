@@ -37,6 +37,9 @@ class CaseColumns(Record):
     relay_python: str | None = None
     template: str | None = None
     overwrite_inputs: bool | None = None
+    quantize: str | None = None
+    max_score_drop: float | None = None
+    signature: str | None = None
 
 
 class ResultColumns(Record):
@@ -53,6 +56,7 @@ class ResultColumns(Record):
     reference: str | None = None
     reference_score: float | None = None
     float_score: float | None = None
+    float_max_abs_error: float | None = None
     tolerance: int | float | None = None
     relative_tolerance: int | float | None = None
     mismatches: int | None = None
@@ -114,6 +118,7 @@ KEY_COLUMNS = ("benchmark", "model", "board", "variant")
 _LATER_COLUMNS = (
     *("latency_error", "ram_share", "flash_share"),
     *("ram_excess_bytes", "flash_excess_bytes", "overwrite_inputs"),
+    *("float_max_abs_error", "quantize", "max_score_drop", "signature"),
 )
 _ALL = dict.fromkeys((*KEY_COLUMNS, *ResultColumns.model_fields, *CaseColumns.model_fields))
 COLUMNS = (*(name for name in _ALL if name not in _LATER_COLUMNS), *_LATER_COLUMNS)

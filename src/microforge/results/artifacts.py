@@ -8,6 +8,12 @@ from microforge.firmware.exports import EXPORTS_FOLDER, write_exports
 from microforge.formats.archive import ARCHIVE_FILE
 from microforge.formats.build import REPORT_FILE, BuildReport
 from microforge.formats.comparison import COMPARISON_FILE
+from microforge.formats.conversion import (
+    CONVERSION_FILE,
+    QUANTIZATION_FILE,
+    ConversionReport,
+    LayerRounding,
+)
 from microforge.formats.measurement import FIRMWARE_FILE, OUTPUTS_FILE, PROFILE_FILE, LayerCounts
 from microforge.formats.mlperftiny import PERFORMANCE_FILE
 from microforge.formats.model import TFLITE_FILE
@@ -19,10 +25,12 @@ from microforge.formats.template import TEMPLATE_FOLDER, TEMPLATE_LOG
 from microforge.formats.tuning import TUNING_FILE
 from microforge.results.files import as_text, write_csv
 from microforge.results.layers import LAYERS_FILE, write_layers
+from microforge.results.table import cell_text
 
 # By a stage's folder, the files that are kept if it has them.
 _KEPT = {
     "point": (TFLITE_FILE,),
+    "converted": (TFLITE_FILE, CONVERSION_FILE),
     "build": (REPORT_FILE, TUNING_FILE, ORIGINAL_FILE),
     "archive": (ARCHIVE_FILE,),
     "firmware": (FIRMWARE_FILE,),
@@ -48,6 +56,8 @@ def write_artifacts(folders: Mapping[str, Path], destination: Path) -> None:
         _write_layers(folders["build"], made, destination)
     if "archive" in made:
         write_exports(made["archive"] / ARCHIVE_FILE, destination / EXPORTS_FOLDER)
+    if "converted" in made:
+        _write_quantization(ConversionReport.read(made["converted"] / CONVERSION_FILE), destination)
     if "npu" in made:
         _write_partition(NpuReport.read(made["npu"] / NPU_FILE).placements, destination)
     if "template" in made and (project := made["template"] / TEMPLATE_FOLDER).is_dir():
@@ -76,6 +86,12 @@ def _copy_folder(folder: Path, destination: Path) -> None:
 def _special(folder: str, names: list[str]) -> list[str]:
     """A template's build for an emulator may leave these."""
     return [name for name in names if (p := Path(folder, name)).is_fifo() or p.is_socket()]
+
+
+def _write_quantization(report: ConversionReport, destination: Path) -> None:
+    if report.layers:
+        lines = (map(cell_text, each.model_dump().values()) for each in report.layers)
+        write_csv(destination / QUANTIZATION_FILE, [LayerRounding.model_fields, *lines])
 
 
 def _write_partition(placements: Sequence[Placement], destination: Path) -> None:

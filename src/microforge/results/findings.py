@@ -7,6 +7,12 @@ from typing import Any
 
 from microforge.formats.build import REPORT_FILE, BuildReport
 from microforge.formats.comparison import COMPARISON_FILE, Comparison
+from microforge.formats.conversion import (
+    CONVERSION_FILE,
+    SIGNATURES_FILE,
+    ConversionReport,
+    Signatures,
+)
 from microforge.formats.fit import Shortfall
 from microforge.formats.measurement import FOOTPRINT_FILE, MEASUREMENT_FILE, Footprint, Measurement
 from microforge.formats.model import SUMMARY_FILE, ModelSummary
@@ -39,7 +45,17 @@ def read_findings(name: str, folder: Path) -> Findings:
 
 def _imported(folder: Path) -> Findings:
     model = ModelSummary.read(folder / SUMMARY_FILE)
-    return Findings({"model_sha256": model.sha256}, reason=model.reference_note)
+    cells, remarks = {"model_sha256": model.sha256}, [model.reference_note]
+    if (folder / SIGNATURES_FILE).exists():
+        signatures = Signatures.read(folder / SIGNATURES_FILE)
+        cells["signature"] = signatures.compiled or ""
+        remarks.append(signatures.remark)
+    return Findings(cells, reason=" ".join(filter(None, remarks)))
+
+
+def _converted(folder: Path) -> Findings:
+    report = ConversionReport.read(folder / CONVERSION_FILE)
+    return Findings({"quantize": report.quantize}, reason=" ".join(report.remarks))
 
 
 def _build(folder: Path) -> Findings:
@@ -119,6 +135,7 @@ def _why_nothing(placements: Sequence[Placement]) -> str:
 
 
 _READERS: dict[str, Callable[[Path], Findings]] = {
+    "converted": _converted,
     "imported": _imported,
     "build": _build,
     "firmware": _firmware,

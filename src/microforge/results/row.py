@@ -104,6 +104,8 @@ def _stages_verdicts(found: Mapping[str, Findings]) -> Iterator[Findings]:
     )
     if "imported" in found and "npu" not in found and found["imported"].status is Status.OK:
         yield found["imported"]
+    if "converted" in found and found["converted"].status is Status.OK:
+        yield found["converted"]
 
 
 def _decide(verdicts: list[Findings]) -> tuple[Findings, list[str]]:

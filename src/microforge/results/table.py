@@ -12,10 +12,10 @@ from microforge.results.points import sweep_columns
 def write_table(rows: Sequence[Row], path: Path) -> None:
     columns = list(dict.fromkeys((*COLUMNS, *sweep_columns(rows))))
     cells = (row.model_dump() | row.parameters | row.figures for row in rows)
-    write_csv(path, [columns, *([_cell(each.get(name)) for name in columns] for each in cells)])
+    write_csv(path, [columns, *([cell_text(each.get(name)) for name in columns] for each in cells)])
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     match value:
         case None:
             return ""

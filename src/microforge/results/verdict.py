@@ -14,8 +14,8 @@ from microforge.results.points import row_order, sweep_summary
 from microforge.results.ratios import Ratios, between_variants
 from microforge.workflow.description import located
 
-_FIGURES = {"metric": "", "score": ".4g", "mismatches": "", "instructions": ","}
-_FIGURES |= {"latency_ms": ".4g", "ram_bytes": ",", "flash_bytes": ","}
+_FIGURES = {"metric": "", "score": ".4g", "float_score": ".4g", "mismatches": ""}
+_FIGURES |= {"instructions": ",", "latency_ms": ".4g", "ram_bytes": ",", "flash_bytes": ","}
 # A count of instructions is no bound on a core that issues two at once.
 _SIGNS = {"instructions": "~ ", "chip_model": "~ ", "estimate": ">= ", "vendor_estimate": "~ "}
 _RATIOS = ("instructions", "latency", "ram", "flash")
@@ -44,10 +44,12 @@ def summary(rows: Sequence[Row]) -> str:
 
 
 def _model_summary(rows: Sequence[Row]) -> str:
+    has_float_score = any(row.float_score is not None for row in rows)
+    figures = [name for name in _FIGURES if name != "float_score" or has_float_score]
     table = tabulate(
-        [[*_key(row), row.status, *(_figure(row, name) for name in _FIGURES)] for row in rows],
-        headers=[*KEY_COLUMNS, "status", *_FIGURES],
-        colalign=["left"] * (len(KEY_COLUMNS) + 1) + ["right"] * len(_FIGURES),
+        [[*_key(row), row.status, *(_figure(row, name) for name in figures)] for row in rows],
+        headers=[*KEY_COLUMNS, "status", *figures],
+        colalign=["left"] * (len(KEY_COLUMNS) + 1) + ["right"] * len(figures),
         disable_numparse=True,
     )
     # The cases of one model often have the same thing to say.

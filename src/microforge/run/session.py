@@ -190,7 +190,7 @@ class DeviceSession:
         if status == _INDEX_OUT_OF_RANGE:
             raise _failed(
                 "An index in the data is out of range for a GATHER, GATHER_ND or EMBEDDING_LOOKUP "
-                "of the model; give it a data set with valid indices"
+                "of the model, or for a slice; give it a data set with valid indices"
             )
         if deed := _CMSIS_NN_ERRORS.get(status):
             raise _failed(

@@ -4,16 +4,20 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from microforge.config.case import BenchmarkModel, Case
 from microforge.formats.board import Board
+from microforge.formats.conversion import model_format
 from microforge.formats.dataset import PREPROCESS_KEY
 from microforge.formats.program import host_compilers
 from microforge.workflow.imports import imported_files
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _QUOTED = re.compile(r"""["']([^"'\n\0]+\.\w+)["']""")
+# Protocol Buffers' bytes for the key "location", the length of its value, and what follows.
+_LOCATION = re.compile(rb"\n\x08location\x12(?=([\x01-\x7f])(.{1,127}))", re.DOTALL)
 _FLAG_WITH_PATH = re.compile(r"(?:-I|-iquote|-isystem|-idirafter|-include|-imacros|-[LT]|@)?(/.*)")
 
 
@@ -30,10 +34,19 @@ def model_files(model: BenchmarkModel) -> list[Path | None]:
     return [own, reference, *model.options.custom_ops.values()]
 
 
+def original_files(model: BenchmarkModel) -> list[Path | None]:
+    """With the external data of an ONNX file, found without parsing it."""
+    path = model.source.path
+    if path is None or model_format(model.source) != "onnx":
+        return [path]
+    return [path, *_external_data(path)]
+
+
 def data_files(model: BenchmarkModel) -> list[Path | None]:
     sources = model.dataset_sources
-    script = sources[PREPROCESS_KEY].path if PREPROCESS_KEY in sources else None
-    return [*(source.path for source in sources.values()), *(_used_by(script) if script else ())]
+    scripts = (each.path for key, each in sources.items() if key.endswith(PREPROCESS_KEY))
+    used = (file for script in scripts if script for file in _used_by(script))
+    return [*(source.path for source in sources.values()), *used]
 
 
 def compiler_files(case: Case) -> list[Path]:
@@ -51,6 +64,18 @@ def compiler_files(case: Case) -> list[Path]:
     if case.model.archive:
         files += [header for folder in folders for header in sorted(folder.glob("*.h"))]
     return files
+
+
+@cache
+def _external_data(model: Path) -> list[Path]:
+    try:
+        with model.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+            names = {name[: size[0]] for size, name in _LOCATION.findall(content)}
+    except (OSError, ValueError):
+        # The job that reads it says what is wrong.
+        return []
+    files = (model.parent / os.fsdecode(name) for name in sorted(names) if b"\0" not in name)
+    return [file for file in files if file.resolve().is_relative_to(model.parent.resolve())]
 
 
 @cache

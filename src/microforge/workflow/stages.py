@@ -52,6 +52,11 @@ def _source(case: Case) -> dict[str, Any]:
     return {"source": case.model.source}
 
 
+def _conversion(case: Case) -> dict[str, Any]:
+    model = case.model
+    return {"options": model.conversion, "calibration": model.calibration, "metric": model.metric}
+
+
 def _kernels(case: Case) -> dict[str, Any]:
     return {"custom_ops": case.model.options.custom_ops}
 
@@ -80,8 +85,8 @@ CONVERT = Stage(
     "convert_model",
     "converted",
     inputs=("download", "data_downloads"),
-    settings=lambda c: _source(c) | _data(c),
-    files=lambda c: [c.model.source.path, *needs.data_files(c.model)],
+    settings=lambda c: _source(c) | _data(c) | _conversion(c),
+    files=lambda c: [*needs.original_files(c.model), *needs.data_files(c.model)],
     is_per_model=True,
 )
 IMPORT = Stage(

@@ -2,26 +2,27 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import tvm
 
 from microforge.compiler.importer.converter import RefusedError, convert_for_litert, convert_model
-from microforge.compiler.importer.damage import ExternalBuffersError
-from microforge.compiler.importer.file_kind import wrong_kind
+from microforge.compiler.importer.damage import DamagedError, ExternalBuffersError, LimitError
+from microforge.compiler.importer.file_kind import compiled_for_npu, wrong_kind
 from microforge.compiler.importer.reader import (
     MAX_FILE_BYTES,
-    DamagedError,
-    LimitError,
     read_subgraphs,
 )
+from microforge.compiler.importer.signatures import read_signatures
 from microforge.compiler.ir.control import most_macs
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.ir.relax_form import to_module
-from microforge.compiler.ir.source import FileTensor
+from microforge.compiler.ir.source import FileTensor, Subgraph
 from microforge.compiler.operators.node import Conversion
 from microforge.data.reference.trial import refused, tflite_micro_refusal
+from microforge.formats.conversion import SIGNATURES_FILE
 from microforge.formats.model import (
     GRAPH_FILE,
     LITERT_NOTE,
@@ -40,43 +41,69 @@ def import_model(
     name: str | None = None,
 ) -> ModelSummary:
     """Write `graph.json` and `model.json`. A refusal calls the file by `name`, or by its own."""
-
-    def refusal(reason: str) -> CaseError:
-        return CaseError(Status.UNSUPPORTED, f"{name or tflite.name} {reason}.")
-
-    if tflite.stat().st_size > MAX_FILE_BYTES:
-        raise refusal(
-            f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB; use a smaller model"
-        )
-    content = tflite.read_bytes()
-    if (description := wrong_kind(content)) is not None:
-        raise refusal(description)
-    try:
+    name = name or tflite.name
+    content = read_file(tflite, name)
+    with refusing_file(name):
         subgraphs, sha256 = read_subgraphs(content), hashlib.sha256(content).hexdigest()
+        refuse_npu_code(subgraphs, name, custom_ops or {})
         conversion = convert_model(subgraphs, custom_ops or {})
         # Asked now, because dense layers round as their reference does.
-        if conversion.reference and (
-            words := tflite_micro_refusal(tflite, _summarise(conversion, sha256))
-        ):
+        can_be_asked = conversion.reference and not conversion.breaks_tflite_micro
+        if can_be_asked and (words := tflite_micro_refusal(tflite, _summarise(conversion, sha256))):
             conversion = convert_for_litert(conversion, f"{LITERT_NOTE}{refused(words)}.")
         elif conversion.reference == "litert":
             conversion = convert_for_litert(conversion, conversion.reference_note)
-    except DamagedError as error:
-        raise refusal(f"is truncated or damaged ({error}); download or convert it again") from None
-    except LimitError as error:
-        raise refusal(f"is damaged or too large ({error}); use a smaller model") from None
-    except ExternalBuffersError as error:
-        advice = "export it again with its weights inside the .tflite file"
-        raise refusal(f"keeps its weights in external buffers ({error}); {advice}") from None
-    except RefusedError as error:
-        raise refusal(f"cannot be compiled: {error}") from None
+        signatures = read_signatures(content)
 
     summary = _summarise(conversion, sha256)
     destination.mkdir(parents=True, exist_ok=True)
     graph = tvm.ir.save_json(to_module(conversion.graph()))
     (destination / GRAPH_FILE).write_text(graph, encoding="utf-8")
     summary.write(destination / SUMMARY_FILE)
+    if len(signatures.names) > 1:
+        signatures.write(destination / SIGNATURES_FILE)
     return summary
+
+
+def read_file(tflite: Path, name: str) -> bytes:
+    """Refuses one that is too large, or of another kind."""
+    if tflite.stat().st_size > MAX_FILE_BYTES:
+        limit = f"{MAX_FILE_BYTES >> 20} MiB"
+        raise _refusal(name, f"is larger than the limit of {limit}; use a smaller model")
+    content = tflite.read_bytes()
+    if (description := wrong_kind(content)) is not None:
+        raise _refusal(name, description)
+    return content
+
+
+def refuse_npu_code(
+    subgraphs: Sequence[Subgraph], name: str, supplied: Container[str] = ()
+) -> None:
+    """Unless the user has `supplied` the operator's kernel, such as a call of the NPU's driver."""
+    custom = (op.name for graph in subgraphs for op in graph.operators if op.is_custom)
+    if description := compiled_for_npu(each for each in custom if each not in supplied):
+        raise _refusal(name, description)
+
+
+@contextmanager
+def refusing_file(name: str) -> Iterator[None]:
+    """Turns the errors of reading and converting a file into its refusal."""
+    try:
+        yield
+    except DamagedError as error:
+        reason = f"is truncated or damaged ({error}); download or convert it again"
+        raise _refusal(name, reason) from None
+    except LimitError as error:
+        raise _refusal(name, f"is damaged or too large ({error}); use a smaller model") from None
+    except ExternalBuffersError as error:
+        advice = "export it again with its weights inside the .tflite file"
+        raise _refusal(name, f"keeps its weights in external buffers ({error}); {advice}") from None
+    except RefusedError as error:
+        raise _refusal(name, f"cannot be compiled: {error}") from None
+
+
+def _refusal(name: str, reason: str) -> CaseError:
+    return CaseError(Status.UNSUPPORTED, f"{name} {reason}.")
 
 
 def _summarise(conversion: Conversion, sha256: str) -> ModelSummary:

@@ -1,48 +1,157 @@
-"""The convert stage: a Keras file or SavedModel becomes an int8 `.tflite` model."""
+"""The convert stage: a model of any format becomes a `.tflite` file, quantised if it should be."""
 
 import tempfile
-from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 
-from microforge.data.datasets import prepare_dataset
-from microforge.formats.dataset import DatasetSpec
-from microforge.formats.samples import open_tensors
+from microforge.compiler.importer import read_file
+from microforge.data.convert.checking import check_agreement, write_outputs
+from microforge.data.convert.draft.writer import write_draft
+from microforge.data.convert.from_tflite import (
+    activation_types,
+    check_compiles,
+    open_tflite,
+    with_signature_first,
+)
+from microforge.data.convert.original import Original, refusing
+from microforge.data.convert.quantize import quantize_draft
+from microforge.data.convert.quantize.given import with_given_scales
+from microforge.data.convert.samples import (
+    CALIBRATION_INFERENCES,
+    ConversionData,
+    ScoreExaminer,
+    StoredSamples,
+)
+from microforge.formats.conversion import (
+    CONVERSION_FILE,
+    ConversionOptions,
+    ConversionReport,
+    ModelFormat,
+    Quantize,
+    missing_extras,
+    model_format,
+)
+from microforge.formats.model import TFLITE_FILE
+from microforge.formats.source import Source
 from microforge.formats.status import CaseError, Status
+
+_ADVICE_WITHOUT_DATA = "give it a `dataset` (--dataset), or set `quantize: none` (--quantize none)"
 
 
 def convert_model(
     source: Path,
-    spec: DatasetSpec | None,
-    files: Mapping[str, Path],
     destination: Path,
-    samples: int | None,
-    float_outputs: Path,
-) -> None:
-    """Writes the model to `destination`, and the original's outputs to the folder `float_outputs`.
+    options: ConversionOptions,
+    data: ConversionData,
+    name: str | None = None,
+) -> ConversionReport:
+    """Writes `model.tflite`, `conversion.json`, and the original's outputs on the data set."""
+    name = name or source.name
+    kind = "keras" if source.is_dir() else model_format(Source(path=source))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if kind == "tflite":
+            content, report = _from_tflite(source, name, options, data, scratch, destination)
+        else:
+            original = _open(source, name, kind, options.signature)
+            content, report = _from_original(original, options, data, scratch, destination)
+    (destination / TFLITE_FILE).write_bytes(content)
+    report.write(destination / CONVERSION_FILE)
+    return report
 
-    Those cover the first `samples`. Calibration draws on the whole data set, so that `samples`
-    does not change the model.
-    """
-    if spec is None:
-        raise CaseError(
-            Status.UNSUPPORTED,
-            f"{source.name} must be calibrated on real inputs; give it a `dataset`, "
-            "or convert it to .tflite yourself.",
-        )
-    if find_spec("tensorflow") is None:
+
+def _open(source: Path, name: str, kind: ModelFormat, signature: str | None) -> Original:
+    if missing := missing_extras(kind):
         raise CaseError(
             Status.UNAVAILABLE,
-            f"Converting {source.name} needs TensorFlow; start with ./run, which installs it, "
-            "or install microforge with its extra: `pip install '.[tensorflow]'`.",
+            f"Converting {name} needs {' and '.join(missing)}; start with ./run, which installs "
+            f"that, or install microforge's extra: `pip install '.[{','.join(missing)}]'`.",
         )
-    from microforge.data.convert.float_model import FloatModel
-    from microforge.data.convert.quantise import quantise_model
+    if signature and not source.is_dir():
+        raise CaseError(Status.UNSUPPORTED, f"{name} has no signatures; remove `signature`.")
+    if kind == "keras":
+        from microforge.data.convert.from_keras import open_keras
 
-    model = FloatModel.load(source)
-    with tempfile.TemporaryDirectory() as scratch:
-        prepare_dataset(spec, files, model.summary, None, Path(scratch, "dataset"))
-        inputs = open_tensors(Path(scratch, "dataset"), "input", len(model.summary.inputs))
-        content = quantise_model(model, inputs)
-        model.write_outputs([tensor[:samples] for tensor in inputs], float_outputs)
-    destination.write_bytes(content)
+        return open_keras(source, name, signature)
+    if kind == "pytorch":
+        from microforge.data.convert.from_pytorch import open_pytorch
+
+        return open_pytorch(source, name)
+    from microforge.data.convert.from_onnx import open_onnx
+
+    return open_onnx(source, name)
+
+
+def _from_tflite(
+    source: Path,
+    name: str,
+    options: ConversionOptions,
+    data: ConversionData,
+    scratch: Path,
+    destination: Path,
+) -> tuple[bytes, ConversionReport]:
+    content = read_file(source, name)
+    if options.signature:
+        content = with_signature_first(content, options.signature, name)
+    if options.quantize in (None, "none"):
+        return content, ConversionReport()
+    if types := activation_types(content, name):
+        return content, ConversionReport(remarks=_keep_scales(name, options.quantize, types))
+    (file := scratch / TFLITE_FILE).write_bytes(content)
+    return _from_original(open_tflite(file, name), options, data, scratch, destination)
+
+
+def _from_original(
+    original: Original,
+    options: ConversionOptions,
+    data: ConversionData,
+    scratch: Path,
+    destination: Path,
+) -> tuple[bytes, ConversionReport]:
+    draft, name = original.draft, original.name
+    types = {t.dtype for graph in draft.with_bodies() for t in graph.tensors() if t.quantization}
+    has_scales = bool(types) or any(tensor.given_scales for tensor in draft.tensors())
+    mode = options.quantize or ("none" if has_scales else "int8")
+    remarks = _keep_scales(name, mode, types) if types else ()
+    is_calibrated = mode != "none" and not types
+    if is_calibrated and not (data.calibration or data.dataset):
+        reason = (
+            f"{name} must be calibrated on real inputs to be quantised; {_ADVICE_WITHOUT_DATA}."
+        )
+        raise CaseError(Status.UNSUPPORTED, reason)
+    with refusing(f"{name} has a size or a step that TFLite cannot hold", "check the model"):
+        content = write_draft(draft)
+    check_compiles(content, name)
+    summary = draft.summary()
+    shown = StoredSamples(data.dataset, data, summary, data.samples, scratch / "shown")
+    if original.framework != "LiteRT":
+        check_agreement(original, shown, bool(types))
+
+    if is_calibrated:
+        whole = StoredSamples(
+            data.calibration or data.dataset, data, summary, None, scratch / "calibration"
+        )
+        examiner = ScoreExaminer(draft, data, scratch / "scored")
+        with refusing(f"{name} cannot be quantised", "set `quantize: none`"):
+            draft, report = quantize_draft(
+                draft, mode, whole.spread(CALIBRATION_INFERENCES), examiner, options.max_score_drop
+            )
+        if data.dataset is None:
+            # Random inputs follow the scales that the model has now.
+            shown = StoredSamples(None, data, draft.summary(), data.samples, scratch / "random")
+    else:
+        draft, others = with_given_scales(draft) if has_scales else (draft, [])
+        report = ConversionReport(remarks=(*remarks, *others))
+    write_outputs(original, draft, shown, destination)
+    return write_draft(draft), report
+
+
+def _keep_scales(name: str, mode: Quantize, types: set[str]) -> tuple[str, ...]:
+    """The remarks on a model that is quantised already."""
+    has = "int16x8" if "int16" in types else "int8"
+    if mode not in (has, "none"):
+        reason = (
+            f"{name} is {has} already, and cannot become {mode}; give the float model, or "
+            "remove `quantize`."
+        )
+        raise CaseError(Status.UNSUPPORTED, reason)
+    return () if mode == "none" else (f"The model is {has} already, and keeps its own scales.",)

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from microforge.data.datasets.sample import Array
+from microforge.data.datasets.semantics import dequantise
 from microforge.formats.comparison import Comparison
-from microforge.formats.model import ModelSummary
+from microforge.formats.model import ModelSummary, TensorInfo
 from microforge.formats.reference import SATURATION_FILE, Saturation, StandIn
 from microforge.formats.samples import DATASET_FILE, DatasetSummary, open_tensors
 from microforge.formats.status import CaseError
 from microforge.results.scores.metrics import meets_target, score
 from microforge.results.scores.predictions import write_predictions
-from microforge.results.scores.tolerance import disagreement, output_tolerances
+from microforge.results.scores.tolerance import absolute_errors, disagreement, output_tolerances
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ def compare(
                 write_predictions(dataset, outputs.device, model, destination)
     except CaseError as error:
         cells = {"scoring_failure": error.reason}
+    if outputs.float_model:
+        cells["float_max_abs_error"] = _largest_gap(model, outputs.device, outputs.float_model)
     if outputs.reference is None:
         return Comparison(**cells), None
     device, reference = (
@@ -59,6 +65,23 @@ def compare(
         saturated=Saturation.read(outputs.reference / SATURATION_FILE).saturated,
     )
     return comparison, found.first
+
+
+def _largest_gap(model: ModelSummary, device: Path, float_model: Path) -> float:
+    """In real values. An original that was quantised gives the same integers as the device."""
+
+    def real(values: Array, tensor: TensorInfo) -> Array:
+        return values.astype(np.float64) if values.dtype.kind == "f" else dequantise(values, tensor)
+
+    ours, theirs = (
+        open_tensors(each, "output", len(model.outputs)) for each in (device, float_model)
+    )
+    gaps = (
+        absolute_errors(real(found, tensor), real(wanted, tensor)).max()
+        for tensor, *pair in zip(model.outputs, ours, theirs, strict=True)
+        for found, wanted in zip(*pair, strict=True)
+    )
+    return float(np.fromiter(gaps, float).max())
 
 
 def _scores(

@@ -9,6 +9,7 @@ from microforge.results.report.sections import (
     boards,
     layers,
     partitions,
+    quantization,
     remarks,
     summary,
     sweeps,
@@ -40,5 +41,6 @@ SECTIONS: tuple[Maker, ...] = (
     _of_models(layers.layers),
     _of_models(partitions.partitions),
     _of_models(accuracy.accuracy),
+    _of_models(quantization.quantization),
     remarks.notes,
 )

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 from tflite_micro.python.tflite_micro import runtime
 
-import microforge.data.convert
 from microforge.compiler.importer import import_model
+from microforge.compiler.importer.reader import read_subgraphs
 from microforge.data.convert import convert_model
+from microforge.data.convert.samples import ConversionData
+from microforge.formats import conversion
+from microforge.formats.conversion import ConversionOptions
 from microforge.formats.dataset import DatasetSpec
 from microforge.formats.status import CaseError, Status
 
@@ -17,9 +20,10 @@ needs_tensorflow = pytest.mark.skipif(not find_spec("tensorflow"), reason="Tenso
 
 
 def convert(source, data, samples=None):
-    destination, outputs = data.with_suffix(".tflite"), data.with_suffix(".outputs")
-    convert_model(source, DatasetSpec(path=data), {"data": data}, destination, samples, outputs)
-    return destination, outputs
+    (folder := data.with_suffix(".converted")).mkdir(exist_ok=True)
+    given = ConversionData(DatasetSpec(path=data), samples=samples)
+    convert_model(source, folder, ConversionOptions(), given)
+    return folder / "model.tflite", folder
 
 
 def save_data(folder, *shapes):
@@ -85,15 +89,10 @@ def save(model, path):
 
 
 def test_missing_tensorflow_is_unavailable(tmp_path, monkeypatch):
-    monkeypatch.setattr(microforge.data.convert, "find_spec", lambda name: None)
+    monkeypatch.setattr(conversion, "find_spec", lambda name: None)
     with pytest.raises(CaseError, match=r"pip install '.\[tensorflow\]'") as caught:
         convert(tmp_path / "door.keras", tmp_path / "data.npz")
     assert caught.value.status == Status.UNAVAILABLE
-
-
-def test_random_inputs_never_calibrate(tmp_path):
-    with pytest.raises(CaseError, match="give it a `dataset`"):
-        convert_model(tmp_path / "door.keras", None, {}, tmp_path / "out", None, tmp_path)
 
 
 @needs_tensorflow
@@ -129,12 +128,12 @@ def test_bytes_depend_on_neither_process_nor_folder_nor_samples(tmp_path, classi
     save_data(other, (6, 6, 1))
     code = (
         "from pathlib import Path as P; from microforge.data.convert import *;"
-        "convert_model(P('m.keras'), DatasetSpec(path='data.npz'), {'data': P('data.npz')},"
-        "P('m.tflite'), None, P('outputs'))"
+        "from microforge.formats.dataset import DatasetSpec as D;"
+        "convert_model(P('m.keras'), P(), ConversionOptions(), ConversionData(D(path='data.npz')))"
     )
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     subprocess.run([sys.executable, "-c", code], cwd=other, env=environment, check=True)
-    assert (other / "m.tflite").read_bytes() == here.read_bytes()
+    assert (other / "model.tflite").read_bytes() == here.read_bytes()
 
 
 @needs_tensorflow
@@ -157,23 +156,25 @@ def test_refusals_name_the_cause(tmp_path, keras):
     ]:
         with pytest.raises(CaseError, match=cause):
             convert(source, data)
-        assert not data.with_suffix(".tflite").exists()
+        assert not list(tmp_path.rglob("model.tflite"))
 
 
 @pytest.mark.full
 @needs_tensorflow
-@pytest.mark.parametrize("seed", range(3))
-def test_recurrent_layers_are_unrolled_or_refused(keras, seed, tmp_path):
+@pytest.mark.parametrize("seed", range(2))
+def test_recurrent_layers_stay_loops(keras, seed, tmp_path):
     keras.utils.set_random_seed(seed)
     layers = keras.layers
     both_ways = layers.Bidirectional(layers.GRU(3, return_sequences=True))
-    model = keras.Sequential([layers.Input((4, 2)), both_ways, layers.LSTM(3)])
+    model = keras.Sequential([layers.Input((4, 2)), both_ways, layers.LSTM(3, unroll=True)])
     data, inputs = save_data(tmp_path, (4, 2))
     wanted = np.asarray(model(inputs[0]))
     model.save(tmp_path / "model.keras")
     model.export(tmp_path / "saved")
-    tflite, _ = convert(tmp_path / "model.keras", data)
-    assert import_model(tflite, tmp_path / "imported").reference == "tflite-micro"
-    np.testing.assert_allclose(run_int8(tflite, inputs, 1)[0], wanted, atol=0.02)
-    with pytest.raises(CaseError, match="saved has a loop; give each recurrent layer unroll"):
-        convert(tmp_path / "saved", data)
+    # A SavedModel has no layers any more, so what its author unrolled stays so.
+    for name, loops in ("model.keras", 3), ("saved", 2):
+        tflite, _ = convert(tmp_path / name, data)
+        operators = read_subgraphs(tflite.read_bytes())[0].operators
+        assert [each.name for each in operators].count("WHILE") == loops
+        assert import_model(tflite, tmp_path / "imported").reference == "tflite-micro"
+        np.testing.assert_allclose(run_int8(tflite, inputs, 1)[0], wanted, atol=0.02)

@@ -1,0 +1,59 @@
+"""Runs the original in its own framework: to check its draft, and for the row's float score."""
+
+from pathlib import Path
+
+import numpy as np
+
+from microforge.data.convert.draft import Draft
+from microforge.data.convert.draft.running import DraftRun, output_error, real_values
+from microforge.data.convert.original import Original, refusing
+from microforge.data.convert.samples import StoredSamples
+from microforge.formats.samples import create_tensors
+from microforge.formats.status import CaseError, Status
+
+_CHECKED_INFERENCES = 3
+# The relative error beyond which a draft is not its original. One rounding that falls the other
+# way in a quantised model grows in the later layers.
+_FLOAT_DISAGREEMENT, _QUANTIZED_DISAGREEMENT = 0.01, 0.3
+
+
+def check_agreement(original: Original, samples: StoredSamples, is_quantized: bool) -> None:
+    limit = _QUANTIZED_DISAGREEMENT if is_quantized else _FLOAT_DISAGREEMENT
+    inferences, name = samples.spread(_CHECKED_INFERENCES), original.name
+    with refusing(f"{original.framework} cannot run {name}", "check the model and the data"):
+        wanted = list(map(original.start(), inferences))
+    with refusing(f"LiteRT cannot run the conversion of {name}", "replace the layer that it names"):
+        found = list(map(DraftRun(original.draft).infer, inferences))
+    shapes = [[np.shape(each) for each in outputs[0]] for outputs in (found, wanted)]
+    if shapes[0] == shapes[1]:
+        wanted = [[*map(real_values, outputs, original.draft.outputs)] for outputs in wanted]
+        # One inference alone may sit on an arg-max's tie.
+        error = np.median([output_error([a], [b]) for a, b in zip(found, wanted, strict=True)])
+        if error <= limit:
+            return
+    gap = (
+        f"by {error:.1%}" if shapes[0] == shapes[1] else f"in shape ({shapes[0]}, not {shapes[1]})"
+    )
+    raise CaseError(
+        Status.UNSUPPORTED,
+        f"The conversion of {name} differs from {original.framework}'s outputs {gap}; check that "
+        "the model is sound and not in training mode, or convert it to .tflite yourself.",
+    )
+
+
+def write_outputs(original: Original, made: Draft, samples: StoredSamples, folder: Path) -> None:
+    """In the types that the original's draft has."""
+    summary, before = samples.summary, original.draft
+    outputs = create_tensors(
+        folder, "output", before.summary().outputs, summary.samples, summary.slices
+    )
+    places = np.ndindex(summary.samples, summary.slices)
+    with refusing(f"{original.name} fails on the data set", "check the model and the data"):
+        infer = original.start()
+        for place, inputs in zip(places, samples, strict=True):
+            given = [
+                real_values(x, new) if old.is_float and x.dtype.kind != "f" else np.array(x)
+                for x, old, new in zip(inputs, before.inputs, made.inputs, strict=True)
+            ]
+            for output, result in zip(outputs, infer(given), strict=True):
+                output[place] = result

@@ -1,0 +1,139 @@
+"""An ONNX model as a draft of a `.tflite` file."""
+
+from collections import ChainMap
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from microforge.compiler.importer.damage import DamagedError, LimitError
+from microforge.data.convert.draft import Draft, DraftTensor
+from microforge.data.convert.draft.folding import fold_layers
+from microforge.data.convert.from_onnx.builder import DraftBuilder, device_type
+from microforge.data.convert.from_onnx.file import FileError, inlined, read_model
+from microforge.data.convert.from_onnx.limits import check_shape
+from microforge.data.convert.from_onnx.loops import set_outputs
+from microforge.data.convert.from_onnx.lowering import Binding, Lowering
+from microforge.data.convert.from_onnx.operators import KEEP_AXES, WANT_CHANNELS_LAST
+from microforge.data.convert.from_onnx.operators.quantized import as_in_the_file
+from microforge.data.convert.from_onnx.runtime import RuntimeSession
+from microforge.data.convert.from_onnx.strided import Strided
+from microforge.data.convert.original import Original, cause_of
+from microforge.formats.status import CaseError, Status
+
+# ONNX Runtime has no kernels for older ones.
+OLDEST_OPSET = 7
+_TYPES = ("float32", "int32", "int16", "int8", "uint8", "bool")
+
+
+def open_onnx(source: Path, name: str) -> Original:
+    return _refusing(name, lambda: read_model(source))
+
+
+def open_model(model: onnx.ModelProto, name: str) -> Original:
+    return _refusing(name, lambda: model)
+
+
+def _refusing(name: str, read: Callable[[], onnx.ModelProto]) -> Original:
+    try:
+        model = inlined(read())
+        with np.errstate(all="ignore"):
+            draft = lower_model(model)
+        return Original(name, draft, "ONNX Runtime", lambda: RuntimeSession(model).infer)
+    except FileError as error:
+        reason = str(error)
+    except (LimitError, MemoryError) as error:
+        reason = f"is damaged or too large ({cause_of(error)}); use a smaller model"
+    except OSError:
+        raise
+    # A damaged file surfaces as any error of NumPy's or ONNX's.
+    except Exception as error:
+        reason = f"is truncated or damaged ({cause_of(error)}); download or export it again"
+    raise CaseError(Status.UNSUPPORTED, f"{name} {reason}.")
+
+
+def lower_model(model: onnx.ModelProto) -> Draft:
+    opsets = {
+        each.domain.removeprefix("ai.onnx") and each.domain: each.version
+        for each in model.opset_import
+    }
+    if "" not in opsets:
+        raise DamagedError("it names no opset")
+    if opsets[""] < OLDEST_OPSET:
+        raise FileError(f"has opset {opsets['']}; export it with opset {OLDEST_OPSET} or later")
+    graph, builder, lowering = model.graph, DraftBuilder(), Lowering(opsets)
+    constants, images = {each.name for each in graph.initializer}, _read_as_images(graph)
+    inputs = {
+        each.name: _input(each, builder, each.name in images)
+        for each in graph.input
+        if each.name not in constants
+    }
+    if not inputs:
+        raise FileError("has no inputs; export it again")
+    results = lowering.convert(graph, builder, ChainMap(inputs))
+    if refusal := lowering.refusal():
+        raise FileError(f"cannot be converted: {refusal}")
+    for declared, result in zip(graph.output, results, strict=True):
+        if isinstance(result.term, list) or not result.term.size:
+            raise FileError(
+                f"has the output {declared.name!r}, which is a sequence or empty; leave it out"
+            )
+        _check_type(declared.name, result.dtype)
+        set_outputs(builder, [as_in_the_file(builder, builder.view(result.term), result.dtype)])
+        builder.draft.outputs[-1].name = str(declared.name)
+    fold_layers(builder.draft)
+    return builder.draft
+
+
+def _input(declared: onnx.ValueInfoProto, builder: DraftBuilder, is_image: bool) -> Binding:
+    tensor_type = declared.type.tensor_type
+    if not tensor_type.elem_type:
+        raise FileError(
+            f"has the input {declared.name!r}, which is no tensor; export it with tensors"
+        )
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor_type.elem_type)
+    _check_type(declared.name, dtype)
+    tensor = DraftTensor(_fixed_shape(declared), device_type(dtype), str(declared.name))
+    builder.draft.inputs.append(tensor)
+    value, builder.label = Strided.of(tensor), tensor.name
+    if is_image and tensor.is_float and value.ndim in (3, 4):
+        # At once, so that no transposition comes to lie between two layers.
+        order = [0, *range(2, value.ndim), 1]
+        value = Strided.of(builder.laid_out(value, order), order)
+    return Binding(value, dtype)
+
+
+def _fixed_shape(declared: onnx.ValueInfoProto) -> tuple[int, ...]:
+    """An open batch becomes 1. It is the axis whose name says so, or else the first."""
+    axes = declared.type.tensor_type.shape.dim
+    is_open = [axis.dim_value <= 0 for axis in axes]
+    named = [place for place, axis in enumerate(axes) if "batch" in str(axis.dim_param).lower()]
+    batch = named[0] if named else 0
+    if not declared.type.tensor_type.HasField("shape") or any(
+        is_open[:batch] + is_open[batch + 1 :]
+    ):
+        shape = ", ".join(str(axis.dim_param or axis.dim_value or "?") for axis in axes)
+        raise FileError(
+            f"has the input {declared.name!r} with the open shape [{shape}]; export it with every "
+            "size but the batch fixed, or run "
+            "`python -m onnxruntime.tools.make_dynamic_shape_fixed`"
+        )
+    check_shape(extents := tuple(max(axis.dim_value, 1) for axis in axes))
+    return extents
+
+
+def _check_type(name: str, dtype: object) -> None:
+    if device_type(dtype) not in _TYPES:
+        raise FileError(f"has the input or output {name!r} of type {dtype}; export it in float32")
+
+
+def _read_as_images(graph: onnx.GraphProto) -> set[str]:
+    """The values that reach a convolution or a pool with their axes as they are."""
+    images: set[str] = set()
+    for node in reversed(graph.node):
+        if node.op_type in WANT_CHANNELS_LAST:
+            images.update(node.input[:1])
+        elif node.op_type in KEEP_AXES and not images.isdisjoint(node.output):
+            images.update(node.input)
+    return images

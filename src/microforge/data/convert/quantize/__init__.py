@@ -1,0 +1,106 @@
+"""Post-training quantisation of a float draft: to int8, to int16x8, or to a mixture of the two."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+from operator import or_
+from typing import Protocol
+
+from microforge.data.convert.draft import Draft, DraftTensor
+from microforge.data.convert.quantize.calibrated import Calibrated
+from microforge.data.convert.quantize.calibration import Inputs, observe
+from microforge.data.convert.quantize.mixed import fewest_that_suffice
+from microforge.data.convert.quantize.preparing import prepare
+from microforge.data.convert.quantize.spikes import inner_spikes, input_spikes, remark_on
+from microforge.formats.conversion import ConversionReport, Quantize
+
+# Spikes stay within the range if clipping them costs more of the score than this.
+_CLIPPING_LOSS = 0.01
+
+
+class Examiner(Protocol):
+    @property
+    def has_labels(self) -> bool:
+        """Without any, the loss is the outputs' relative error."""
+        ...
+
+    def loss(self, quantized: Draft) -> float:
+        """How much of the float model's score it loses."""
+        ...
+
+
+def quantize_draft(
+    draft: Draft,
+    mode: Quantize,
+    inferences: Sequence[Inputs],
+    examiner: Examiner,
+    max_score_drop: float,
+) -> tuple[Draft, ConversionReport]:
+    prepare(draft)
+    bits = 16 if mode == "int16x8" else 8
+    calibrated, remarks = _calibrate(draft, bits, inferences, examiner)
+    widened: Sequence[DraftTensor] = ()
+    if mode == "mixed":
+        widened, remark = _widen(calibrated, examiner, max_score_drop)
+        remarks.append(remark)
+    rewriting = calibrated.quantized(bits, widened)
+    layers = tuple(calibrated.explain(rewriting))
+    return rewriting.draft, ConversionReport(quantize=mode, remarks=tuple(remarks), layers=layers)
+
+
+def _calibrate(
+    draft: Draft, bits: int, inferences: Sequence[Inputs], examiner: Examiner
+) -> tuple[Calibrated, list[str]]:
+    observed = observe(draft, inferences)
+    whole = Calibrated(draft, {t: reduce(or_, spans) for t, spans in observed.items()}, inferences)
+    found = [
+        input_spikes(tensor, [inputs[place] for inputs in inferences]) if tensor.is_float else None
+        for place, tensor in enumerate(draft.inputs)
+    ]
+    if spikes := list(filter(None, found)):
+        # The later layers will only ever see what the input's range lets through.
+        inferences = [
+            [
+                x.clip(s.usual.low, s.usual.high) if s else x
+                for x, s in zip(each, found, strict=True)
+            ]
+            for each in inferences
+        ]
+        observed = observe(draft, inferences)
+    inner = inner_spikes({t: spans for t, spans in observed.items() if t not in draft.outputs})
+    if not (spikes or inner):
+        return whole, []
+    usual = {tensor: reduce(or_, spans) for tensor, spans in observed.items()}
+    clipped = Calibrated(draft, usual | {each.tensor: each.usual for each in inner}, inferences)
+
+    def loss(calibrated: Calibrated) -> float:
+        """To beat the float model is luck, and no reason to choose."""
+        return max(examiner.loss(calibrated.quantized(bits).draft), 0)
+
+    harm = loss(clipped) if examiner.has_labels else 0
+    is_kept = harm > _CLIPPING_LOSS and round(harm - loss(whole), 9) > _CLIPPING_LOSS
+    return whole if is_kept else clipped, [remark_on(spikes or inner, are_clipped=not is_kept)]
+
+
+def _widen(
+    calibrated: Calibrated, examiner: Examiner, allowed: float
+) -> tuple[Sequence[DraftTensor], str]:
+    effects = calibrated.effects
+    ranked = sorted(effects, key=lambda tensor: -effects[tensor].of_activation)
+
+    @cache
+    def loss(*widened: DraftTensor) -> float:
+        # Scores are sums of fractions, whose last bits must not decide.
+        return round(examiner.loss(calibrated.quantized(8, widened).draft), 9)
+
+    least = min(loss(), loss(*ranked)) if loss() > allowed else 0
+    widened = fewest_that_suffice(ranked, lambda some: loss(*some) <= max(allowed, least))
+    what = (
+        "the score drops by"
+        if examiner.has_labels
+        else "with no labels to score, the outputs err by"
+    )
+    lost = max(loss(*widened), 0)
+    remark = f"{len(widened)} of {len(ranked)} tensors have 16 bits, and {what} {lost:.3g}"
+    if least > allowed:
+        return widened, f"{remark}; no widening meets max_score_drop, so try `quantize: none`."
+    return widened, f"{remark}."

@@ -1,0 +1,109 @@
+"""The data sets of a conversion, as the float model takes them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from microforge.data.convert.draft import Draft
+from microforge.data.convert.draft.running import DraftRun, output_error
+from microforge.data.convert.quantize.calibration import Inputs
+from microforge.data.convert.quantize.exact import exact_run
+from microforge.data.datasets import prepare_dataset
+from microforge.data.datasets.sample import Array
+from microforge.formats.dataset import DatasetSpec, locate_data
+from microforge.formats.model import ModelSummary
+from microforge.formats.samples import open_tensors
+from microforge.results.scores.metrics import score
+
+CALIBRATION_INFERENCES = 500
+SCORED_SAMPLES = 1000
+# Without labels, outputs are compared in this many inferences.
+_COMPARED_INFERENCES = 100
+
+
+@dataclass(frozen=True)
+class ConversionData:
+    dataset: DatasetSpec | None = None
+    calibration: DatasetSpec | None = None
+    downloads: Sequence[Path] = ()
+    # How many the row covers. It changes nothing in the model.
+    samples: int | None = None
+    metric: str | None = None
+
+
+class StoredSamples:
+    def __init__(
+        self,
+        spec: DatasetSpec | None,
+        data: ConversionData,
+        model: ModelSummary,
+        limit: int | None,
+        folder: Path,
+    ) -> None:
+        self.folder = folder
+        self.summary = prepare_dataset(
+            spec, locate_data(spec, data.downloads), model, limit, folder
+        )
+        self._inputs = open_tensors(folder, "input", len(model.inputs))
+
+    def __len__(self) -> int:
+        """The number of inferences."""
+        return self.summary.samples * self.summary.slices
+
+    def __iter__(self) -> Iterator[Inputs]:
+        return map(self.inference, range(len(self)))
+
+    def inference(self, index: int) -> Inputs:
+        return [tensor[divmod(index, self.summary.slices)] for tensor in self._inputs]
+
+    def spread(self, most: int) -> list[Inputs]:
+        """Evenly over the data set, which may be sorted by class."""
+        places = np.linspace(0, len(self) - 1, min(len(self), most)).round()
+        return [self.inference(int(place)) for place in places]
+
+
+class ScoreExaminer:
+    """Scores quantised models against the float one, on the first `SCORED_SAMPLES` of the data."""
+
+    def __init__(self, draft: Draft, data: ConversionData, folder: Path) -> None:
+        self._draft, self._model, self._data, self._folder = draft, draft.summary(), data, folder
+
+    @cached_property
+    def has_labels(self) -> bool:
+        return self._float_score is not None
+
+    def loss(self, quantized: Draft) -> float:
+        if self._float_score is None:
+            inferences = self._samples.spread(_COMPARED_INFERENCES)
+            wanted = list(map(DraftRun(self._draft).infer, inferences))
+            return output_error(exact_run(quantized, inferences, quantized.outputs), wanted)
+        found = self._score(exact_run(quantized, self._samples, quantized.outputs[:1]))
+        assert found is not None
+        if self._metric == "mse":
+            return (found - self._float_score) / (self._float_score or 1)
+        return self._float_score - found
+
+    @cached_property
+    def _samples(self) -> StoredSamples:
+        spec = self._data.dataset or self._data.calibration
+        return StoredSamples(spec, self._data, self._model, SCORED_SAMPLES, self._folder)
+
+    @property
+    def _metric(self) -> str | None:
+        return self._data.metric or self._samples.summary.metric
+
+    @cached_property
+    def _float_score(self) -> float | None:
+        run = DraftRun(self._draft)
+        return (
+            self._score([run.infer(each)[:1] for each in self._samples]) if self._metric else None
+        )
+
+    def _score(self, outputs: Sequence[Sequence[Array]]) -> float | None:
+        summary = self._samples.summary
+        stacked = np.array([first for first, *_ in outputs])
+        np.save(self._folder / "output_0.npy", stacked.reshape(summary.samples, summary.slices, -1))
+        return score(self._metric, self._folder, self._folder, self._model)
