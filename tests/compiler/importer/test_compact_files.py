@@ -200,3 +200,9 @@ def test_an_int8_model_of_fixed_shapes_gets_advice_that_it_can_use(store, words,
     x = w.input((1, 4), "int8", 0.1)
     y = w.operator("FULLY_CONNECTED", [x, store(w)], w.like(x, (1, 3)))
     assert words in reason(w.finish(y), tmp_path)
+
+
+def test_a_layer_of_two_integer_types_is_not_told_to_quantise(tmp_path):
+    w = ModelWriter()
+    inputs = [w.input((4,), dtype, 0.1) for dtype in ("int8", "int16")]
+    assert "it mixes" in reason(w.finish(w.operator("MUL", inputs, w.like(inputs[0]))), tmp_path)

@@ -35,7 +35,7 @@ def content(name):
     return (FOLDER / f"{name}.tflite").read_bytes()
 
 
-@pytest.mark.parametrize("board", ["host", pytest.param("mps2_an386", marks=pytest.mark.full)])
+@pytest.mark.parametrize("board", [pytest.param("host", marks=pytest.mark.full), "mps2_an386"])
 @pytest.mark.parametrize("name", [name for name, own in EXPECTED.items() if own != "refused"])
 def test_it_agrees_with_its_reference(name, board, tmp_path):
     (report,) = assert_exact(content(name), tmp_path, [(board, "fast")]).values()

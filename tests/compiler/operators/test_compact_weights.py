@@ -171,7 +171,7 @@ def test_a_large_layer_is_never_whole_in_ram_and_layers_still_fuse(tmp_path):
     assert report.workspace_bytes < 128 * 64 * 4 / 2
 
 
-@pytest.mark.parametrize("variant", ["fast", "fastest"])
+@pytest.mark.parametrize("variant", ["fast", pytest.param("fastest", marks=pytest.mark.full)])
 def test_flash_buys_the_ordinary_kernels(variant, tmp_path):
     d = Draw(0)
     layers = [("depthwise", "int8", narrow), ("dense", "int8", narrow)]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert import interpreter
-from support.exactness import QUICK, assert_exact, import_bytes, litert_outputs
+from support.exactness import QUICK, assert_exact, import_bytes, litert_outputs, reference_outputs
 from support.layers import LAYERS, Draw
 
 from microforge.data.reference.repair import repaired
@@ -135,6 +135,14 @@ def test_a_local_response_takes_the_whole_window(tmp_path):
     np.testing.assert_allclose(expected[0][0], optimised.get_tensor(y.index), rtol=1e-5)
     assert not np.allclose(expected[0], litert_outputs(content, d.inputs)[0], rtol=0.01)
     assert_exact(content, tmp_path, QUICK[:1], d.inputs, expected)
+
+
+def test_litert_gets_tflite_micros_int16_squared_difference():
+    d, name = Draw(0), "SQUARED_DIFFERENCE"
+    content = d.writer.finish(LAYERS[name](d, name, d.input((4, 50), "int16")))
+    (theirs,) = litert_outputs(repaired(content, for_litert=True), d.inputs)
+    np.testing.assert_array_equal(theirs, reference_outputs(content, d.inputs, 1)[0])
+    assert len(np.unique(theirs)) > 100
 
 
 def odd_length(d):

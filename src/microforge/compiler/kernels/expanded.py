@@ -23,6 +23,12 @@ from microforge.compiler.operators.transpose_conv import TransposeConv
 from microforge.compiler.operators.weighted import BIAS, WEIGHTS
 from microforge.compiler.operators.window import Axis
 
+_WINDOWED: dict[type, type[Conv | Depthwise | TransposeConv]] = {
+    CompactConv: Conv,
+    CompactDepthwise: Depthwise,
+    CompactTransposeConv: TransposeConv,
+}
+
 
 @dataclass(frozen=True)
 class Expanded(Strategy):
@@ -75,12 +81,9 @@ def _expand(layer: Layer, compact: CompactProduct) -> Layer:
             weights, others = (weights - zeros) * scales, others[:1]
     operation: Operation
     if isinstance(compact, CompactConv | CompactDepthwise | CompactTransposeConv):
-        kinds = {
-            CompactConv: Conv,
-            CompactDepthwise: Depthwise,
-            CompactTransposeConv: TransposeConv,
-        }
-        operation = kinds[type(compact)](window=compact.window, accumulation=compact.accumulation)
+        operation = _WINDOWED[type(compact)](
+            window=compact.window, accumulation=compact.accumulation
+        )
         weights = weights.reshape(len(weights), compact.window.y.taps, compact.window.x.taps, -1)
         weights = weights.swapaxes(0, 3) if isinstance(compact, CompactDepthwise) else weights
     else:

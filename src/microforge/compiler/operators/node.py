@@ -32,7 +32,7 @@ CONVERT_TO_INT8 = (
 class OperatorError(Exception):
     """Why one operator cannot be compiled, and what to do about it."""
 
-    def __init__(self, cause: str, advice: str = CONVERT_TO_INT8) -> None:
+    def __init__(self, cause: str, advice: str = USE_LISTED) -> None:
         super().__init__(cause)
         self.cause = cause
         self.advice = advice
@@ -203,7 +203,7 @@ class Node:
         if not condition:
             raise MalformedError(cause)
 
-    def require(self, condition: object, cause: str, advice: str = CONVERT_TO_INT8) -> None:
+    def require(self, condition: object, cause: str, advice: str = USE_LISTED) -> None:
         """Refuse a valid operator that we do not compile."""
         if not condition:
             raise OperatorError(cause, advice)
@@ -226,7 +226,7 @@ class Node:
         """The one type of `tensors`, which must be among `allowed`."""
         types = list(dict.fromkeys(tensor.dtype for tensor in tensors))
         if types == ["uint8"] and "uint8" not in allowed:
-            raise OperatorError("it uses the old all-uint8 quantisation")
+            raise OperatorError("it uses the old all-uint8 quantisation", CONVERT_TO_INT8)
         self.require(len(types) == 1, f"it mixes {' and '.join(types)}")
         advice = CONVERT_TO_INT8 if types[0].startswith("float") else USE_LISTED
         self.require(types[0] in allowed, f"it works on {types[0]}", advice)

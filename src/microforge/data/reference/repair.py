@@ -6,9 +6,8 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert.schema_py_generated import ModelT
 
-from microforge.data.reference.local_response import spell_out_local_responses
+from microforge.data.reference.litert_gaps import spell_out
 from microforge.data.reference.look_up import expand_look_ups
-from microforge.data.reference.sparse import densify_before_dequantizing
 
 
 def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = False) -> bytes:
@@ -28,8 +27,7 @@ def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = Fal
     ]
     for quantization in biases:
         quantization.quantizedDimension = 0
-    rewrites = (spell_out_local_responses, densify_before_dequantizing) if for_litert else ()
-    rewritten = [expand_look_ups(model, every=for_litert), *(each(model) for each in rewrites)]
+    rewritten = expand_look_ups(model, every=for_litert), for_litert and spell_out(model)
     if kept:
         model.subgraphs[0].outputs = [*model.subgraphs[0].outputs, *kept]
         # A stored memory plan would let later layers overwrite them.
