@@ -5,6 +5,11 @@ without their Python halves, which would double its time.
 """
 
 import _signal as signal  # type: ignore[import-not-found]
+
+if __name__ == "__main__":
+    # Before the other imports, where Ctrl-C would print a traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
 import _socket as socket
 import marshal
 import os
@@ -16,7 +21,6 @@ STARTED = b"s"
 
 
 def main(arguments: list[str]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     worker, here = socket.socket(socket.AF_UNIX), os.getcwd()  # noqa: PTH109
     streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
     try:

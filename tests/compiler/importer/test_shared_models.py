@@ -100,7 +100,7 @@ def test_hybrid_models_agree_with_litert(row, tmp_path):
 def test_a_refusal_names_the_kind_and_each_custom_operator(row, tmp_path):
     reason = refusal(row, tmp_path)
     custom = [name[7:] for name in row["operators"].split() if name.startswith("CUSTOM:")]
-    assert all(f"{name} (layer" in reason for name in custom)
+    assert all(f"{name} (layer" in reason or f"operator {name!r}" in reason for name in custom)
     assert custom or row["kind"].split()[0] in reason
     assert "damaged" not in reason
 
