@@ -22,7 +22,7 @@ WORDS = {
     "aeq_weight_only": "DEQUANTIZE (layer 1) takes the first channel's scale for all",
     "dynamic_range": "FLOAT32 with filter type: INT8",
     "float16_weights": "DEQUANTIZE",
-    "lstm_keras3_open_batch_flex": "Flex operator",
+    "lstm_keras3_open_batch_flex": "it is a Flex operator",
     "padv2_int16": "it pads int16 with a float32 value",
     "power_law_float": "POW",
     "six_axes_transpose_only_int8": "1D-5D",
