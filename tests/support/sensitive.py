@@ -11,7 +11,7 @@ def sensitive_model(samples=100, side=4):
     One channel of that layer is far larger than the rest, and the next layer ignores it.
     """
     net = OnnxNet()
-    x = net.Conv(net.input(1, 1, side, side), net.weights(16, 1, 3, 3), pads=[1] * 4)
+    x = net.Conv(net.input(1, 4, side, side), net.weights(16, 4, 3, 3), pads=[1] * 4)
     weights, ignoring = net.weights(8, 16, 1, 1), net.weights(8, 8, 1, 1)
     weights[0] *= 300
     ignoring[:, 0] = 0

@@ -8,7 +8,7 @@ from typing import Protocol
 from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.convert.quantize.calibrated import Calibrated
 from microforge.data.convert.quantize.calibration import Inputs, observe
-from microforge.data.convert.quantize.mixed import fewest_that_suffice
+from microforge.data.convert.quantize.mixed import fewest_that_suffice, without_costly_conversions
 from microforge.data.convert.quantize.preparing import prepare
 from microforge.data.convert.quantize.spikes import inner_spikes, input_spikes, remark_on
 from microforge.formats.conversion import ConversionReport, Quantize
@@ -93,7 +93,10 @@ def _widen(
         return round(examiner.loss(calibrated.quantized(8, widened).draft), 9)
 
     least = min(loss(), loss(*ranked)) if loss() > allowed else 0
-    widened = fewest_that_suffice(ranked, lambda some: loss(*some) <= max(allowed, least))
+    goal = max(allowed, least)
+    widened = fewest_that_suffice(ranked, lambda some: loss(*some) <= goal)
+    if loss(*(quicker := without_costly_conversions(calibrated, widened))) <= goal:
+        widened = quicker
     what = (
         "the score drops by"
         if examiner.has_labels

@@ -121,10 +121,7 @@ def _cost(draft: Draft) -> float:
     total = 1.0
     for operator in draft.operators:
         elements = sum(tensor.size for tensor in operator.outputs)
-        total += _OPERATOR_COST + _ELEMENT_COST * elements
-        if operator.name in WEIGHTED:
-            _, position, _, axis = WEIGHTED[operator.name]
-            total += elements * operator.input(position).size / operator.input(position).shape[axis]
+        total += _OPERATOR_COST + _ELEMENT_COST * elements + roles.products(operator)
         # A guess at the trips is enough here.
         total += 50 * sum(map(_cost, operator.bodies))
     return total

@@ -64,6 +64,15 @@ def only_moves(operator: DraftOperator) -> bool:
     return operator.name in KEEPS_SCALE and operator.name not in AVERAGES
 
 
+def products(operator: DraftOperator) -> int:
+    """The multiplications by its weights."""
+    if operator.name not in WEIGHTED:
+        return 0
+    _, position, _, axis = WEIGHTED[operator.name]
+    weights = operator.input(position)
+    return operator.output.size * weights.size // weights.shape[axis]
+
+
 def real_inputs(operator: DraftOperator) -> list[DraftTensor]:
     """The float operands that are computed."""
     return [tensor for tensor in operator.operands if tensor.is_float and tensor.data is None]
