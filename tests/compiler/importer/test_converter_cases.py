@@ -10,8 +10,8 @@ from microforge.formats.status import CaseError, Status
 
 FOLDER = SHARED / "cases" / "converters"
 INDEX = FOLDER / "index.csv"
-# We have no kernels for the first two. The importer's own tests choose a signature.
-LEFT_OUT = ("detection_postprocess", "signal_rfft", "two_signatures_float")
+# We have no kernels for these.
+LEFT_OUT = ("detection_postprocess", "signal_rfft")
 EXPECTED = {
     name: row["expect"]
     for row in csv.DictReader(INDEX.read_text().splitlines() if INDEX.is_file() else ())

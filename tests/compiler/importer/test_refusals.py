@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from support.control import apply, branch, compare, corner, loop, number, repeat, variable
+from support.exactness import import_bytes
 from support.layers import LAYERS, Draw
 from support.models import ModelWriter, options
 
@@ -61,7 +62,7 @@ def test_one_reason_lists_every_offender_with_its_layer_and_the_cure(reason):
         "ADD (layer 10): it uses the old all-uint8",
         "custom_ops",
         "SELECT_TF_OPS",
-        "TFLITE_BUILTINS_INT8",
+        "set `quantize: int8`",
     ):
         assert text.count(part) == 1, part
     assert "RELU" not in text
@@ -228,3 +229,15 @@ def test_a_huge_file_is_not_read(tmp_path):
         file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(CaseError, match="larger than the limit of 256 MiB"):
         import_model(tmp_path / "huge.tflite", tmp_path)
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_only_a_model_with_an_open_shape_is_told_to_fix_it(is_open, tmp_path):
+    writer = ModelWriter()
+    x = writer.input((1, 4), "float32")
+    writer.graph.tensors[x.index].shapeSignature = [-1 if is_open else 1, 4]
+    begin, size = (writer.constant(np.array(each, np.int32)) for each in ([0, 0], [1, 0]))
+    content = writer.finish(writer.operator("SLICE", [x, begin, size], writer.like(x, (1, 0))))
+    with pytest.raises(CaseError, match="is empty") as caught:
+        import_bytes(content, tmp_path)
+    assert ("with a fixed input shape" in caught.value.reason) == is_open

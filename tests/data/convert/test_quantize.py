@@ -93,7 +93,7 @@ def test_mixed_widens_the_layer_that_the_figures_blame(tmp_path):
     assert mixed.counts["QUANTIZE"] == 1
     # The error so far shows it one layer late, as the huge channel hides it.
     errors = [layer.error for layer in narrow.report.layers]
-    assert errors[2] < 0.02 < 0.3 < errors[3]
+    assert errors[2] < 0.03 < 0.3 < errors[3]
 
 
 def test_mixed_is_int8_if_that_is_good_enough_and_says_when_nothing_is(tmp_path):

@@ -22,6 +22,9 @@ from microforge.compiler.operators.node import (
 from microforge.compiler.operators.table import OPERATORS
 from microforge.data.reference.interpreters import why_no_tflite_micro
 
+# In place of `FIX_SHAPES`, for a model whose inputs have fixed shapes already.
+_SHAPES_INSIDE = "change those layers so that each tensor has one fixed size, and none is empty"
+
 
 class RefusedError(Exception):
     """Every reason why a model cannot be compiled, and what to do, in one sentence."""
@@ -58,6 +61,8 @@ def _convert_main(conversion: Conversion) -> Conversion:
     except OperatorError as error:
         causes.append(error.cause)
         advice.append(error.advice)
+    if not any(tensor.open_axes for tensor in main.inputs):
+        advice = [each.replace(FIX_SHAPES, _SHAPES_INSIDE) for each in advice]
     if causes:
         raise RefusedError("; ".join([*causes, *dict.fromkeys(advice)]))
     return conversion
@@ -95,6 +100,11 @@ def _is_dynamic(tensor: FileTensor | None) -> bool:
 
 
 def _unknown(operator: Operator, custom_ops: Mapping[str, Path]) -> OperatorError:
+    if operator.is_custom and operator.name.startswith("FlexTensorList"):
+        return OperatorError(
+            "it is a Flex operator, which the converter writes for a loop with an open size",
+            f"{FIX_SHAPES}, and without SELECT_TF_OPS",
+        )
     if operator.is_custom and operator.name.startswith("Flex"):
         return OperatorError(
             "it is a Flex operator, which needs all of TensorFlow",

@@ -23,10 +23,7 @@ VALUE_TYPES = ("int8", "uint8", "int16", "int32", "uint32", "int64", "float32", 
 MAX_RESOLVED_ELEMENTS = 2**25
 FIX_SHAPES = "convert the model again with a fixed input shape and a batch size of 1"
 USE_LISTED = "convert the model again with the operators and types in docs/operators.md"
-CONVERT_TO_INT8 = (
-    "convert the model again with full-integer quantisation "
-    "(a representative_dataset, and supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8])"
-)
+QUANTIZE_AGAIN = "give the model in float32, and set `quantize: int8` to have it quantised"
 
 
 class OperatorError(Exception):
@@ -226,9 +223,11 @@ class Node:
         """The one type of `tensors`, which must be among `allowed`."""
         types = list(dict.fromkeys(tensor.dtype for tensor in tensors))
         if types == ["uint8"] and "uint8" not in allowed:
-            raise OperatorError("it uses the old all-uint8 quantisation", CONVERT_TO_INT8)
+            raise OperatorError("it uses the old all-uint8 quantisation", QUANTIZE_AGAIN)
         self.require(len(types) == 1, f"it mixes {' and '.join(types)}")
-        advice = CONVERT_TO_INT8 if types[0].startswith("float") else USE_LISTED
+        advice = (
+            "set `quantize: int8`" if types == ["float32"] and "int8" in allowed else USE_LISTED
+        )
         self.require(types[0] in allowed, f"it works on {types[0]}", advice)
         return types[0]
 

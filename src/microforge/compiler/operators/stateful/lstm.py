@@ -86,8 +86,6 @@ def _require_plain_form(node: Node, options: Any) -> None:
     node.require(node.optional_input(_INPUT_WEIGHTS[0]), "it has no input gate", advice)
     is_tanh = options.fusedActivationFunction == ActivationFunctionType.TANH
     node.require(is_tanh, "its activation is not tanh", advice)
-    is_hybrid = (node.input().dtype, node.input(_INPUT_WEIGHTS[0]).dtype) == ("float32", "int8")
-    node.require(not is_hybrid, "it is hybrid (int8 weights, float32 activations)")
 
 
 def _side_by_side(node: Node, positions: range, shape: tuple[int, ...], dtype: str) -> NDArray[Any]:

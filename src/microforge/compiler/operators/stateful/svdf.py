@@ -88,8 +88,6 @@ def convert(node: Node) -> None:
     options, output = node.options(SVDFOptionsT), node.output
     source, by_input, by_age, state = (node.input(position) for position in (0, 1, 2, 4))
     is_float = node.common_type([source, output], ["int8", "float32"]) == "float32"
-    is_hybrid = is_float and by_input.dtype == "int8"
-    node.require(not is_hybrid, "it is hybrid (int8 weights, float32 activations)")
     node.common_type([by_input], [source.dtype])
     node.common_type([by_age, state], ["float32"] if is_float else ["int8", "int16"])
     node.check_rank(source, 2)

@@ -35,7 +35,7 @@ class Calibrated:
         def at_the_edge(
             tensor: DraftTensor, has: Quantization | None = None
         ) -> Quantization | None:
-            own = 16 if tensor in wide else bits
+            own = 16 if tensor in wide or (wide and has and has.dtype == "int16") else bits
             if not tensor.is_float or (has and has.dtype == f"int{own}"):
                 return has
             return precisions.quantization(tensor, own)
