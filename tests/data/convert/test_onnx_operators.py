@@ -108,3 +108,12 @@ def test_a_scan_runs_along_any_axis_and_backwards(tmp_path):
         np.ones(2), net.input(2, 4), body=graph, num_scan_inputs=1, outputs=2, **along
     )
     assert assert_converts(net.model(*results), tmp_path).counts["WHILE"] == 1
+
+
+def test_a_long_for_loop_is_not_converted_once_for_each_trip(tmp_path):
+    net, body = OnnxNet(), OnnxNet(prefix="b")
+    _, goes_on, state = body.input(dtype=np.int64), body.input(dtype=bool), body.input(1, 3)
+    for _ in range(60):
+        state = body.Sin(state)
+    loop = net.Loop(2000, True, net.input(1, 3), body=body.graph(body.Identity(goes_on), state))
+    assert assert_converts(net.model(loop), tmp_path).counts["SIN"] == 60

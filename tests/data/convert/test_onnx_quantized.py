@@ -97,3 +97,10 @@ def test_dynamic_quantisation_is_named(tmp_path):
     quantize_dynamic(float_model(), tmp_path / "dynamic.onnx")
     with pytest.raises(CaseError, match=r"ConvInteger .*dynamic.*give the float model"):
         convert(tmp_path / "dynamic.onnx", tmp_path, None)
+
+
+def test_layers_that_the_file_leaves_in_float_are_counted(tmp_path):
+    net = OnnxNet()
+    x = net.DequantizeLinear(net.QuantizeLinear(net.input(1, 4), 0.1, np.int8(0)), 0.1, np.int8(0))
+    remarks = convert(net.model(net.MatMul(x, net.weights(4, 4))), tmp_path, "int8").report.remarks
+    assert remarks[-1].startswith("1 layer(s) with weights compute in float")

@@ -239,3 +239,37 @@ def test_a_mutated_file_is_refused_clearly_or_runs_right(seed, tmp_path):
         if abs(wanted).max() < 1e6:
             assert rms_error(converted.outputs(inputs)[0], wanted) < 0.01
     assert refused
+
+
+@pytest.mark.parametrize("steps", ["sequence_length", "T"])
+def test_an_open_number_of_steps_is_not_taken_for_the_batch(steps, tmp_path):
+    net = OnnxNet()
+    model = net.model(
+        net.RNN(net.input(steps, 1, 4), net.weights(1, 3, 4), net.weights(1, 3, 3), hidden_size=3)
+    )
+    assert f"open shape [{steps}, 1, 4]" in refusal(model, tmp_path)
+
+
+def test_the_batch_is_known_by_its_name_in_another_input(tmp_path):
+    net = OnnxNet()
+    model = net.model(net.Add(net.input("N", 4), net.input(2, "N", 4)))
+    assert assert_converts(model, tmp_path).subgraphs[0].inputs[1].shape == (2, 1, 4)
+
+
+def test_arithmetic_that_needs_int64_is_refused(tmp_path):
+    net = OnnxNet()
+    model = net.model(net.Mod(net.Mul(net.input(1, 4, dtype=np.int64), 2654435761), 97))
+    assert "Mul (node 'Mul_0'): it has a constant beyond int32" in refusal(model, tmp_path)
+
+
+def test_a_wrong_conversion_cannot_hide_behind_nan(tmp_path, monkeypatch):
+    monkeypatch.setitem(CONVERTERS, "Log", lambda node: node.builder.unary("SQRT", node.term()))
+    net = OnnxNet()
+    model = net.model(net.ReduceSum(net.Log(net.input(1, 500))))
+    assert "differs from ONNX Runtime's outputs" in refusal(model, tmp_path)
+
+
+def test_an_output_that_should_be_zero_is_no_disagreement(tmp_path):
+    net = OnnxNet()
+    x = net.input(1, 50)
+    assert_converts(net.model(net.ReduceSum(net.Sub(x, net.ReduceMean(x)))), tmp_path)

@@ -98,3 +98,10 @@ def test_a_ds_cnn_is_as_fast_as_from_keras(torch, tmp_path):
     )
     print(counts)
     assert counts[0] <= 1.05 * counts[1]
+
+
+def test_a_decomposed_instance_norm_is_not_taken_for_training(torch, tmp_path):
+    module, x = torch.nn.InstanceNorm1d(2, affine=True).eval(), torch.randn(1, 2, 9)
+    torch.export.save(torch.export.export(module, (x,)).run_decompositions(), tmp_path / "m.pt2")
+    (found,) = convert(tmp_path / "m.pt2", tmp_path).outputs([x.numpy()[None]])
+    np.testing.assert_allclose(found[0], module(x).detach(), atol=1e-5)

@@ -233,3 +233,58 @@ def test_a_recurrent_layers_flash_does_not_grow_with_its_steps(name, quantize, t
         return report.constant_bytes, len(report.layers)
 
     assert flash(200) == pytest.approx(flash(5), rel=0.02)
+
+
+def error_in(quantize, model, inputs, tmp_path):
+    converted = convert(model, tmp_path, quantize, inputs)
+    return rms_error(converted.outputs(inputs)[0], runtime_outputs(model, inputs)[0])
+
+
+@pytest.mark.parametrize("quantize", ["int8", "int16x8"])
+@pytest.mark.parametrize("lowest", [-1e4, -1e9, float(np.finfo(np.float32).min)])
+@pytest.mark.parametrize("form", ["added", "selected and scaled"])
+def test_an_attention_mask_that_is_data_still_masks(form, lowest, quantize, tmp_path):
+    net = OnnxNet()
+    scores, mask = net.MatMul(net.input(1, 4, 5), net.weights(6, 5).T), net.input(1, 1, 6)
+    if form == "added":
+        masked = net.Add(scores, net.Mul(net.Sub(1.0, mask), lowest))
+    else:
+        masked = net.Div(net.Where(net.Equal(mask, 1.0), scores, lowest), 2.0)
+    model = net.model(net.Softmax(masked))
+    inputs = normal_inputs(model, 12)
+    inputs[1] = (np.arange(6) < net.random.integers(1, 7, (12, 1, 1, 1))).astype(np.float32)
+    assert error_in(quantize, model, inputs, tmp_path) < 0.03
+
+
+def test_token_numbers_that_come_as_floats_are_not_rounded(tmp_path):
+    net = OnnxNet()
+    tokens = net.Cast(net.Reshape(net.input(1, 6), [6]), to=6)
+    model = net.model(net.Gather(net.weights(1000, 4), tokens))
+    inputs = [net.random.integers(0, 1000, (12, 1, 6)).astype(np.float32)]
+    assert error_in("int8", model, inputs, tmp_path) < 0.03
+
+
+@pytest.mark.parametrize("quantize", ["int8", "int16x8", "mixed"])
+def test_without_labels_what_many_samples_have_is_not_clipped(quantize, tmp_path):
+    (values,) = normal_inputs(perceptron(100), 100)
+    values[::10, 0, 7] = 100
+    assert error_in(quantize, perceptron(100), [values], tmp_path) < 0.05
+
+
+def test_a_ruined_model_is_remarked_on_even_without_labels(tmp_path):
+    model, inputs, _, guilty = sensitive_model()
+    (remark,) = convert(model, tmp_path, "int8", inputs).report.remarks
+    assert f"most through {guilty!r}; see quantization.csv, and try `quantize: mixed`" in remark
+
+
+def test_mixed_scores_every_class_of_a_large_sorted_data_set(tmp_path):
+    net = OnnxNet()
+    model = net.model(net.MatMul(net.input(1, 3), np.ones((3, 1))))
+    labels = (np.arange(1500) >= 1200).astype(int)
+    inputs = [
+        normal_inputs(model, 1500)[0] + np.float32(3) * labels[:, None, None].astype(np.float32)
+    ]
+    assert (
+        "the score drops by 0"
+        in convert(model, tmp_path, "mixed", inputs, labels).report.remarks[-1]
+    )

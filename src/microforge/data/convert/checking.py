@@ -15,11 +15,16 @@ _CHECKED_INFERENCES = 3
 # The relative error beyond which a draft is not its original. One rounding that falls the other
 # way in a quantised model grows in the later layers.
 _FLOAT_DISAGREEMENT, _QUANTIZED_DISAGREEMENT = 0.01, 0.3
+# An output that should be 0 is measured against this.
+_NOISE = 1e-3
 
 
 def check_agreement(original: Original, samples: StoredSamples, is_quantized: bool) -> None:
     limit = _QUANTIZED_DISAGREEMENT if is_quantized else _FLOAT_DISAGREEMENT
     inferences, name = samples.spread(_CHECKED_INFERENCES), original.name
+    if samples.summary.random:
+        # A logarithm or a root makes nothing but NaN of negative noise.
+        inferences.append([np.abs(each) for each in inferences[0]])
     with refusing(f"{original.framework} cannot run {name}", "check the model and the data"):
         wanted = list(map(original.start(), inferences))
     with refusing(f"LiteRT cannot run the conversion of {name}", "replace the layer that it names"):
@@ -27,8 +32,10 @@ def check_agreement(original: Original, samples: StoredSamples, is_quantized: bo
     shapes = [[np.shape(each) for each in outputs[0]] for outputs in (found, wanted)]
     if shapes[0] == shapes[1]:
         wanted = [[*map(real_values, outputs, original.draft.outputs)] for outputs in wanted]
-        # One inference alone may sit on an arg-max's tie.
-        error = np.median([output_error([a], [b]) for a, b in zip(found, wanted, strict=True)])
+        errors = [output_error([a], [b], _NOISE) for a, b in zip(found, wanted, strict=True)]
+        # One inference alone may sit on an arg-max's tie, or on a rounding's.
+        has_steps = is_quantized or not all(each.is_float for each in original.draft.outputs)
+        error = np.median(errors) if has_steps else max(errors)
         if error <= limit:
             return
     gap = (

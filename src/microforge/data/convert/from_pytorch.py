@@ -79,7 +79,9 @@ def _fault(program: Any) -> str | None:
         declared = getattr(getattr(node.target, "_schema", None), "arguments", ())
         arguments = {each.name: value for each, value in zip(declared, node.args, strict=False)}
         is_random = arguments.get("train") is True and arguments.get("p", arguments.get("dropout"))
-        if arguments.get("training") is True or is_random:
+        # An instance norm is a batch norm in training that keeps no statistics.
+        is_learning = arguments.get("training") is True and arguments.get("running_mean")
+        if is_learning or is_random:
             return f"was exported in training mode; {_EXPORT_AGAIN}"
     for node in program.graph.nodes:
         is_in_place = getattr(getattr(node.target, "_schema", None), "is_mutable", False)

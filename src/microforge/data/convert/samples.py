@@ -15,7 +15,7 @@ from microforge.data.datasets import prepare_dataset
 from microforge.data.datasets.sample import Array
 from microforge.formats.dataset import DatasetSpec, locate_data
 from microforge.formats.model import ModelSummary
-from microforge.formats.samples import open_tensors
+from microforge.formats.samples import DATASET_FILE, open_tensors
 from microforge.results.scores.metrics import score
 
 CALIBRATION_INFERENCES = 500
@@ -44,10 +44,22 @@ class StoredSamples:
         folder: Path,
     ) -> None:
         self.folder = folder
-        self.summary = prepare_dataset(
-            spec, locate_data(spec, data.downloads), model, limit, folder
-        )
+        files = locate_data(spec, data.downloads)
+        self.summary = prepare_dataset(spec, files, model, limit, folder)
         self._inputs = open_tensors(folder, "input", len(model.inputs))
+
+    def thin_out(self, most: int) -> None:
+        """Keeps a seeded choice of the samples, since they may be sorted by class."""
+        if self.summary.samples > most:
+            # Unlike Generator's, RandomState's streams are frozen across NumPy's versions.
+            kept = np.sort(np.random.RandomState(0).permutation(self.summary.samples)[:most])
+            for file in list(self.folder.glob("*.npy")):
+                rows = np.load(file, mmap_mode="r")[kept]
+                file.unlink()
+                np.save(file, rows)
+            self.summary = self.summary.model_copy(update={"samples": most})
+            self.summary.write(self.folder / DATASET_FILE)
+            self._inputs = open_tensors(self.folder, "input", len(self._inputs))
 
     def __len__(self) -> int:
         """The number of inferences."""
@@ -66,7 +78,7 @@ class StoredSamples:
 
 
 class ScoreExaminer:
-    """Scores quantised models against the float one, on the first `SCORED_SAMPLES` of the data."""
+    """Scores quantised models against the float one, on up to `SCORED_SAMPLES` of the data."""
 
     def __init__(self, draft: Draft, data: ConversionData, folder: Path) -> None:
         self._draft, self._model, self._data, self._folder = draft, draft.summary(), data, folder
@@ -89,7 +101,9 @@ class ScoreExaminer:
     @cached_property
     def _samples(self) -> StoredSamples:
         spec = self._data.dataset or self._data.calibration
-        return StoredSamples(spec, self._data, self._model, SCORED_SAMPLES, self._folder)
+        samples = StoredSamples(spec, self._data, self._model, None, self._folder)
+        samples.thin_out(SCORED_SAMPLES)
+        return samples
 
     @property
     def _metric(self) -> str | None:

@@ -117,7 +117,9 @@ class DraftOperator:
     @classmethod
     def reshape(cls, source: DraftTensor, output: DraftTensor) -> Self:
         options = ReshapeOptionsT(newShape=list(output.shape))
-        return cls("RESHAPE", [source, DraftTensor.integers(output.shape)], [output], options)
+        # Vela cannot read the empty constant that a scalar's shape would be.
+        shape = [DraftTensor.integers(output.shape)] if output.shape else []
+        return cls("RESHAPE", [source, *shape], [output], options)
 
     def input(self, position: int = 0) -> DraftTensor:
         tensor = self.inputs[position]

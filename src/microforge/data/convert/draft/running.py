@@ -55,14 +55,18 @@ def real_values(stored: Array, tensor: DraftTensor) -> Array:
     return tensor.quantization.decode(stored) if tensor.quantization else np.array(stored)
 
 
-def relative_error(found: Sequence[Array], wanted: Sequence[Array]) -> float:
+def relative_error(found: Sequence[Array], wanted: Sequence[Array], floor: float = 0) -> float:
     """The root mean square of the difference, as a share of that of the finite `wanted`."""
     ours, theirs = (np.concatenate([*map(np.ravel, x)]).astype(np.float64) for x in (found, wanted))
     is_finite = np.abs(theirs) < 1e30
     difference = np.nan_to_num(ours[is_finite] - theirs[is_finite], nan=1e30).clip(-1e30, 1e30)
-    return float(np.linalg.norm(difference) / (np.linalg.norm(theirs[is_finite]) or 1))
+    size = max(float(np.linalg.norm(theirs[is_finite])), floor * np.sqrt(difference.size))
+    return float(np.linalg.norm(difference) / (size or 1))
 
 
-def output_error(found: Sequence[Sequence[Array]], wanted: Sequence[Sequence[Array]]) -> float:
+def output_error(
+    found: Sequence[Sequence[Array]], wanted: Sequence[Sequence[Array]], floor: float = 0
+) -> float:
     """The worst output's `relative_error`. Each has the outputs of several inferences."""
-    return max(map(relative_error, zip(*found, strict=True), zip(*wanted, strict=True)))
+    outputs = zip(zip(*found, strict=True), zip(*wanted, strict=True), strict=True)
+    return max(relative_error(ours, theirs, floor) for ours, theirs in outputs)

@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 
 from microforge.compiler.importer.damage import DamagedError, LimitError
-from microforge.data.convert.draft import Draft, DraftTensor
+from microforge.data.convert.draft import Draft, DraftTensor, Shape
 from microforge.data.convert.draft.folding import fold_layers
+from microforge.data.convert.from_onnx.batch import fixed_shapes
 from microforge.data.convert.from_onnx.builder import DraftBuilder, device_type
-from microforge.data.convert.from_onnx.file import FileError, inlined, read_model
-from microforge.data.convert.from_onnx.limits import check_shape
+from microforge.data.convert.from_onnx.errors import FileError
+from microforge.data.convert.from_onnx.file import inlined, read_model
 from microforge.data.convert.from_onnx.loops import set_outputs
 from microforge.data.convert.from_onnx.lowering import Binding, Lowering
 from microforge.data.convert.from_onnx.operators import KEEP_AXES, WANT_CHANNELS_LAST
@@ -64,10 +65,15 @@ def lower_model(model: onnx.ModelProto) -> Draft:
         raise FileError(f"has opset {opsets['']}; export it with opset {OLDEST_OPSET} or later")
     graph, builder, lowering = model.graph, DraftBuilder(), Lowering(opsets)
     constants, images = {each.name for each in graph.initializer}, _read_as_images(graph)
+    declared_inputs = [each for each in graph.input if each.name not in constants]
+    for each in declared_inputs:
+        if not each.type.tensor_type.elem_type:
+            raise FileError(
+                f"has the input {each.name!r}, which is no tensor; export it with tensors"
+            )
     inputs = {
-        each.name: _input(each, builder, each.name in images)
-        for each in graph.input
-        if each.name not in constants
+        each.name: _input(each, shape, builder, each.name in images)
+        for each, shape in zip(declared_inputs, fixed_shapes(graph, declared_inputs), strict=True)
     }
     if not inputs:
         raise FileError("has no inputs; export it again")
@@ -86,15 +92,12 @@ def lower_model(model: onnx.ModelProto) -> Draft:
     return builder.draft
 
 
-def _input(declared: onnx.ValueInfoProto, builder: DraftBuilder, is_image: bool) -> Binding:
-    tensor_type = declared.type.tensor_type
-    if not tensor_type.elem_type:
-        raise FileError(
-            f"has the input {declared.name!r}, which is no tensor; export it with tensors"
-        )
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor_type.elem_type)
+def _input(
+    declared: onnx.ValueInfoProto, shape: Shape, builder: DraftBuilder, is_image: bool
+) -> Binding:
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.type.tensor_type.elem_type)
     _check_type(declared.name, dtype)
-    tensor = DraftTensor(_fixed_shape(declared), device_type(dtype), str(declared.name))
+    tensor = DraftTensor(shape, device_type(dtype), str(declared.name))
     builder.draft.inputs.append(tensor)
     value, builder.label = Strided.of(tensor), tensor.name
     if is_image and tensor.is_float and value.ndim in (3, 4):
@@ -102,25 +105,6 @@ def _input(declared: onnx.ValueInfoProto, builder: DraftBuilder, is_image: bool)
         order = [0, *range(2, value.ndim), 1]
         value = Strided.of(builder.laid_out(value, order), order)
     return Binding(value, dtype)
-
-
-def _fixed_shape(declared: onnx.ValueInfoProto) -> tuple[int, ...]:
-    """An open batch becomes 1. It is the axis whose name says so, or else the first."""
-    axes = declared.type.tensor_type.shape.dim
-    is_open = [axis.dim_value <= 0 for axis in axes]
-    named = [place for place, axis in enumerate(axes) if "batch" in str(axis.dim_param).lower()]
-    batch = named[0] if named else 0
-    if not declared.type.tensor_type.HasField("shape") or any(
-        is_open[:batch] + is_open[batch + 1 :]
-    ):
-        shape = ", ".join(str(axis.dim_param or axis.dim_value or "?") for axis in axes)
-        raise FileError(
-            f"has the input {declared.name!r} with the open shape [{shape}]; export it with every "
-            "size but the batch fixed, or run "
-            "`python -m onnxruntime.tools.make_dynamic_shape_fixed`"
-        )
-    check_shape(extents := tuple(max(axis.dim_value, 1) for axis in axes))
-    return extents
 
 
 def _check_type(name: str, dtype: object) -> None:

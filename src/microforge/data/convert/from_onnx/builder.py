@@ -10,6 +10,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Shape
+from microforge.data.convert.from_onnx.errors import NodeError
 from microforge.data.convert.from_onnx.limits import check_shape
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
@@ -132,6 +133,11 @@ class DraftBuilder:
         operands = [term for term in terms if isinstance(term, Strided | np.ndarray)]
         common = device_type(operands[-1].dtype)
         given = [t if isinstance(t, Strided | np.ndarray) else on_device(t, common) for t in terms]
+        # Where only its order counts, a constant may saturate.
+        if name in (*_OPTIONS, "FLOOR_MOD") and common == "int32":
+            arrays = (term for term in given if isinstance(term, np.ndarray))
+            if any((on_device(each) != each).any() for each in arrays):
+                raise NodeError("it has a constant beyond int32")
         if not any(isinstance(term, Strided) for term in given):
             given[0] = self.view(given[0])
         shape = np.broadcast_shapes(*(term.shape for term in given))

@@ -9,19 +9,9 @@ import onnx
 
 from microforge.data.convert.draft import Shape
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
+from microforge.data.convert.from_onnx.errors import FIX_SHAPES, NodeError
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
-
-REPLACE = "replace those nodes, within the limits in docs/conversion.md, and export again"
-FIX_SHAPES = "export the model so that no shape depends on its inputs' values"
-
-
-class NodeError(Exception):
-    """Why a valid node cannot be converted."""
-
-    def __init__(self, cause: str, advice: str = REPLACE) -> None:
-        super().__init__(cause)
-        self.cause, self.advice = cause, advice
 
 
 class BodyConverter(Protocol):

@@ -11,14 +11,11 @@ from google.protobuf.message import DecodeError
 from microforge.compiler.importer.damage import DamagedError, LimitError
 from microforge.compiler.importer.file_kind import other_kind
 from microforge.compiler.importer.reader import MAX_FILE_BYTES
+from microforge.data.convert.from_onnx.errors import FileError
 from microforge.data.convert.from_onnx.limits import MAX_NESTING, MAX_NODES, check_shape
 from microforge.data.datasets.sample import Array
 
 _TOO_LARGE = f"it is larger than {MAX_FILE_BYTES >> 20} MiB"
-
-
-class FileError(Exception):
-    """What is wrong and what to do, to follow the file's name."""
 
 
 def read_model(source: Path) -> onnx.ModelProto:
@@ -53,7 +50,8 @@ def graphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 def read_constant(tensor: onnx.TensorProto) -> Array:
     check_shape(tensor.dims)
     array = onnx.numpy_helper.to_array(tensor)
-    if array.dtype.kind == "f" and np.isnan(array).any():
+    # A single one may be a value that the model means to give.
+    if array.dtype.kind == "f" and array.size > 1 and np.isnan(array).any():
         raise DamagedError(f"the constant {tensor.name!r} holds NaN")
     return array
 

@@ -15,7 +15,8 @@ import onnx
 from microforge.compiler.importer.damage import LimitError
 from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term, device_type
-from microforge.data.convert.from_onnx.call import FIX_SHAPES, NodeCall, NodeError
+from microforge.data.convert.from_onnx.call import NodeCall
+from microforge.data.convert.from_onnx.errors import FIX_SHAPES, NodeError
 from microforge.data.convert.from_onnx.file import graphs_of, read_constant
 from microforge.data.convert.from_onnx.limits import MAX_FOLDED_BYTES, MAX_NODES
 from microforge.data.convert.from_onnx.nodes import (

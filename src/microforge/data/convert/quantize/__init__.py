@@ -11,10 +11,13 @@ from microforge.data.convert.quantize.calibration import Inputs, observe
 from microforge.data.convert.quantize.mixed import fewest_that_suffice, without_costly_conversions
 from microforge.data.convert.quantize.preparing import prepare
 from microforge.data.convert.quantize.spikes import inner_spikes, input_spikes, remark_on
-from microforge.formats.conversion import ConversionReport, Quantize
+from microforge.formats.conversion import QUANTIZATION_FILE, ConversionReport, Quantize
 
 # Spikes stay within the range if clipping them costs more of the score than this.
 _CLIPPING_LOSS = 0.01
+# Without labels, what is in more of the samples than this may be the very signal.
+_RARE_SAMPLES = 0.05
+_NOTABLE_HARM = 0.2
 
 
 class Examiner(Protocol):
@@ -37,18 +40,25 @@ def quantize_draft(
 ) -> tuple[Draft, ConversionReport]:
     prepare(draft)
     bits = 16 if mode == "int16x8" else 8
-    calibrated, remarks = _calibrate(draft, bits, inferences, examiner)
+    calibrated, remarks = _calibrate(draft, mode, inferences, examiner, max_score_drop)
     widened: Sequence[DraftTensor] = ()
     if mode == "mixed":
         widened, remark = _widen(calibrated, examiner, max_score_drop)
         remarks.append(remark)
     rewriting = calibrated.quantized(bits, widened)
     layers = tuple(calibrated.explain(rewriting))
+    if layers and (harm := calibrated.harm(rewriting.draft)) > _NOTABLE_HARM:
+        advice = ", and try `quantize: mixed`" if mode == "int8" else ""
+        worst = max(layers, key=lambda layer: layer.effect)
+        remarks.append(
+            f"Quantising moves the outputs by {harm:.0%} of their size, most through "
+            f"{worst.name!r}; see {QUANTIZATION_FILE}{advice}."
+        )
     return rewriting.draft, ConversionReport(quantize=mode, remarks=tuple(remarks), layers=layers)
 
 
 def _calibrate(
-    draft: Draft, bits: int, inferences: Sequence[Inputs], examiner: Examiner
+    draft: Draft, mode: Quantize, inferences: Sequence[Inputs], examiner: Examiner, allowed: float
 ) -> tuple[Calibrated, list[str]]:
     observed = observe(draft, inferences)
     whole = Calibrated(draft, {t: reduce(or_, spans) for t, spans in observed.items()}, inferences)
@@ -67,18 +77,27 @@ def _calibrate(
         ]
         observed = observe(draft, inferences)
     inner = inner_spikes({t: spans for t, spans in observed.items() if t not in draft.outputs})
-    if not (spikes or inner):
+    # 16 bits have 8 to spare.
+    spare_bits = 8 if mode == "int16x8" else 0
+    if not any(each.wasted_bits > spare_bits for each in (*spikes, *inner)):
         return whole, []
     usual = {tensor: reduce(or_, spans) for tensor, spans in observed.items()}
     clipped = Calibrated(draft, usual | {each.tensor: each.usual for each in inner}, inferences)
 
-    def loss(calibrated: Calibrated) -> float:
+    def loss(calibrated: Calibrated, bits: int) -> float:
         """To beat the float model is luck, and no reason to choose."""
-        return max(examiner.loss(calibrated.quantized(bits).draft), 0)
+        return round(max(examiner.loss(calibrated.quantized(bits).draft), 0), 9)
 
-    harm = loss(clipped) if examiner.has_labels else 0
-    is_kept = harm > _CLIPPING_LOSS and round(harm - loss(whole), 9) > _CLIPPING_LOSS
-    return whole if is_kept else clipped, [remark_on(spikes or inner, are_clipped=not is_kept)]
+    bits, why_kept = 8 + spare_bits, None
+    if examiner.has_labels:
+        harm = loss(clipped, bits)
+        if harm > _CLIPPING_LOSS and round(harm - loss(whole, bits), 9) > _CLIPPING_LOSS:
+            why_kept = "clipping them lowers the score"
+    elif (share := max(each.share for each in (*spikes, *inner))) > _RARE_SAMPLES:
+        why_kept = f"{share:.0%} of the samples have them, so they are kept"
+    if mode == "mixed" and not why_kept and loss(clipped, 16) > allowed >= loss(whole, 16):
+        why_kept = "clipping them would miss max_score_drop"
+    return whole if why_kept else clipped, [remark_on(spikes or inner, why_kept)]
 
 
 def _widen(

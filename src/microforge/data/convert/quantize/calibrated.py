@@ -3,12 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
+import numpy as np
+
 from microforge.data.convert.draft import Draft, DraftTensor, Quantization
-from microforge.data.convert.draft.running import DraftRun, relative_error
+from microforge.data.convert.draft.running import DraftRun, output_error, relative_error
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.calibration import Inputs
 from microforge.data.convert.quantize.effects import Effect, affordable, measure_effects
 from microforge.data.convert.quantize.exact import exact_run
+from microforge.data.convert.quantize.floats import exact_tensors
 from microforge.data.convert.quantize.rewriting import Precisions, Rewriting
 from microforge.data.convert.quantize.scales import Span, reach
 from microforge.data.convert.quantize.sharing import SharedSpans
@@ -40,7 +43,9 @@ class Calibrated:
                 return has
             return precisions.quantization(tensor, own)
 
-        rewriting = Rewriting(draft, precisions, list(map(at_the_edge, draft.inputs)))
+        exact = exact_tensors(draft, self._observed)
+        inputs = [None if tensor in exact else at_the_edge(tensor) for tensor in draft.inputs]
+        rewriting = Rewriting(draft, precisions, inputs)
         rewriting.finish(
             [at_the_edge(t, rewriting.stored.get(t, t).quantization) for t in draft.outputs]
         )
@@ -57,9 +62,28 @@ class Calibrated:
             new = narrow.stored[tensor]
             # One that is computed in float or in 16 bits may be rounded next.
             forms = (new, *(op.output for op in readers[new] if op.name == "QUANTIZE"))
+            if tensor in draft.inputs and new.is_float:
+                continue
             if rounding := next((t.quantization for t in forms if t.dtype == "int8"), None):
                 roundings[tensor] = rounding
         return measure_effects(draft, roundings, self._inferences)
+
+    def harm(self, quantized: Draft) -> float:
+        """The relative error of its outputs."""
+        inferences, writers = (
+            affordable(self.draft, self._inferences, _EXACT_COST),
+            self.draft.writers(),
+        )
+        # An int8 LOG_SOFTMAX ends at a probability of 1e-7, which is as good as any lower one.
+        floors = [
+            reach(new.quantization).low
+            if new.quantization and old in writers and writers[old].name == "LOG_SOFTMAX"
+            else -np.inf
+            for old, new in zip(self.draft.outputs, quantized.outputs, strict=True)
+        ]
+        runs = map(DraftRun(self.draft).infer, inferences)
+        wanted = [[*map(np.maximum, outputs, floors)] for outputs in runs]
+        return output_error(exact_run(quantized, inferences, quantized.outputs), wanted)
 
     def explain(self, rewriting: Rewriting) -> list[LayerRounding]:
         """A line for each tensor in `effects`."""
@@ -73,7 +97,7 @@ class Calibrated:
         }
         before = DraftRun(self.draft, keeps_all=True)
         wanted = [[*map(before.read, stored)] for inputs in inferences if before.infer(inputs)]
-        found = exact_run(rewriting.draft, inferences, list(stored.values()))
+        found = exact_run(rewriting.draft, inferences, list(stored.values())) if stored else []
         lines = []
         for column, (old, new) in enumerate(stored.items()):
             layer, operator = places.get(new, (None, "input"))
@@ -87,7 +111,7 @@ class Calibrated:
                     low=span.low,
                     high=span.high,
                     error=relative_error(
-                        *([row[column] for row in rows] for rows in (found, wanted))
+                        [row[column] for row in found], [row[column] for row in wanted]
                     ),
                     activation_effect=self.effects[old].of_activation,
                     weights_effect=self.effects[old].of_weights,

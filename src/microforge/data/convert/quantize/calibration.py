@@ -8,7 +8,7 @@ import numpy as np
 
 from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
 from microforge.data.convert.draft.running import DraftRun
-from microforge.data.convert.quantize.scales import Span
+from microforge.data.convert.quantize.scales import MASKED, Span
 from microforge.data.datasets.sample import Array
 
 Inputs = Sequence[Array]
@@ -69,6 +69,7 @@ def _as_seen_by(reader: DraftOperator | None, values: Array) -> Array:
     if reader and reader.name in _FLAT_BEYOND:
         return values.clip(-_FLAT_BEYOND[reader.name], _FLAT_BEYOND[reader.name])
     if reader and reader.name == "SOFTMAX" and reader.options.beta > 0:
-        floor = values.max(axis=-1, keepdims=True) - _SOFTMAX_DEPTH / reader.options.beta
-        return np.asarray(np.maximum(values, floor))
+        peaks = values.max(axis=-1, keepdims=True)
+        heard = np.maximum(values, peaks - _SOFTMAX_DEPTH / reader.options.beta)
+        return np.where(peaks > MASKED, heard, 0)
     return values

@@ -24,11 +24,14 @@ def with_given_scales(draft: Draft) -> tuple[Draft, list[str]]:
         for op in bits
         if op.name in WEIGHTED
     )
-    remark = (
+    in_float = sum(op.name in WEIGHTED and op not in bits for op in draft.all_operators())
+    remarks = {
         f"The weights of {rescaled} layer(s) have a zero point, which TFLite's lack, and were "
-        "rounded again; quantise with symmetric int8 weights to keep them as they are."
-    )
-    return rewriting.finish([None] * len(draft.outputs)), [remark] * bool(rescaled)
+        "rounded again; quantise with symmetric int8 weights to keep them as they are.": rescaled,
+        f"{in_float} layer(s) with weights compute in float, because the file gives no scales "
+        "around them; give the float model to have all of it quantised.": in_float,
+    }
+    return rewriting.finish([None] * len(draft.outputs)), [*filter(remarks.get, remarks)]
 
 
 def _wanted(draft: Draft) -> dict[DraftTensor, Quantization]:

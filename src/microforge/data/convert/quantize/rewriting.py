@@ -155,7 +155,7 @@ class Rewriting:
         """TFLite Micro has no int16 GATHER, which is how a loop reads each step of its input."""
         rank, index = len(source.shape), self.converted(gather.input(1), None)
         axis = range(rank)[gather.options.axis if gather.options else 0]
-        number, begin = DraftTensor((), "int32"), DraftTensor((rank,), "int32")
+        number, begin = DraftTensor((1,), "int32"), DraftTensor((rank,), "int32")
         step = source.alike((*source.shape[:axis], 1, *source.shape[axis + 1 :]))
         direction = DraftTensor.integers(np.arange(rank) == axis)
         self.draft.operators += [

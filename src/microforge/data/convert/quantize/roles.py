@@ -38,6 +38,11 @@ FIXED_OUTPUTS = {
     "L2_NORMALIZATION": {8: Quantization("int8", (2**-7,))},
     "LOG_SOFTMAX": {8: Quantization("int8", (2**-4,), 127)},
 }
+ELEMENTWISE = {
+    *("ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM", "POW", "ABS", "NEG", "SIGN"),
+    *("RELU", "RELU6", "LEAKY_RELU", "ELU", "HARD_SWISH", "LOGISTIC", "TANH"),
+    *("EXP", "LOG", "SQRT", "RSQRT", "SIN", "COS", "FLOOR", "CEIL", "ROUND"),
+}
 CONTROL_FLOW = ("WHILE", "IF", "CALL_ONCE")
 VARIABLES = ("READ_VARIABLE", "ASSIGN_VARIABLE")
 _KNOWN = {

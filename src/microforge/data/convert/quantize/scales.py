@@ -10,6 +10,8 @@ from microforge.data.datasets.sample import Array
 
 # Anything larger stands for infinity, as in a mask or a pool's padding.
 HUGE = 1e30
+# A score below this has been masked out before a softmax.
+MASKED = -5000
 _SMALLEST_SPAN = 1e-12
 # A bias this large leaves the other half of an int32 to the sum.
 _LARGEST_BIAS = 2**30
@@ -21,20 +23,23 @@ class Span:
 
     low: float = 0
     high: float = 0
+    # It also has values that are as good as infinite.
+    is_unbounded: bool = False
 
     @classmethod
     def of(cls, values: Array) -> Self:
         low, high = float(values.min(initial=0)), float(values.max(initial=0))
         if low > -HUGE and high < HUGE:
             return cls(low, high)
-        return cls.of(values[np.abs(values) < HUGE])
+        return replace(cls.of(values[np.abs(values) < HUGE]), is_unbounded=True)
 
     @property
     def width(self) -> float:
         return self.high - self.low
 
     def __or__(self, other: Self) -> Self:
-        return type(self)(min(self.low, other.low), max(self.high, other.high))
+        is_unbounded = self.is_unbounded or other.is_unbounded
+        return type(self)(min(self.low, other.low), max(self.high, other.high), is_unbounded)
 
     def quantization(self, bits: int, is_symmetric: bool = False) -> Quantization:
         """TFLite's int16 has no zero point."""

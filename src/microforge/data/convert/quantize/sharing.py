@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.convert.quantize import roles
+from microforge.data.convert.quantize.floats import exact_tensors
 from microforge.data.convert.quantize.scales import Span
 
 # To share a scale, a tensor gives up one bit at most.
@@ -18,8 +19,9 @@ class SharedSpans:
         for first, second in _bound_pairs(draft):
             self._join(first, second)
         for graph in draft.with_bodies():
-            sole_readers = graph.sole_readers()
-            for operator in (each for each in graph.operators if each.name in roles.JOINS):
+            sole_readers, exact = graph.sole_readers(), exact_tensors(graph, own)
+            joins = (each for each in graph.operators if each.name in roles.JOINS)
+            for operator in (each for each in joins if each.output not in exact):
                 for tensor in roles.real_inputs(operator):
                     if self._may_join(tensor, operator.output, tensor in sole_readers):
                         self._join(tensor, operator.output)

@@ -26,6 +26,8 @@ class Spikes:
     whole: Span
     # Without them.
     usual: Span
+    # Of the inferences that have any.
+    share: float
 
     @property
     def wasted_bits(self) -> float:
@@ -40,10 +42,9 @@ def input_spikes(tensor: DraftTensor, inferences: Sequence[Array]) -> Spikes | N
     share = max(_RARE_VALUES, 2 / values.size)
     bulk = Span.of(np.quantile(values, [share, 1 - share], method="nearest"))
     usual = Span.of(values[(values >= bulk.low - bulk.width) & (values <= bulk.high + bulk.width)])
-    spans = list(map(Span.of, inferences))
+    spikes = _notable(tensor, list(map(Span.of, inferences)), usual)
     # What nearly every inference has is a feature with a large unit.
-    with_spikes = sum((span | usual).width > 2 * usual.width for span in spans)
-    return _notable(tensor, spans, usual) if with_spikes <= len(spans) / 2 else None
+    return spikes if spikes and spikes.share <= 0.5 else None
 
 
 def inner_spikes(spans: Mapping[DraftTensor, Sequence[Span]]) -> list[Spikes]:
@@ -59,10 +60,11 @@ def inner_spikes(spans: Mapping[DraftTensor, Sequence[Span]]) -> list[Spikes]:
 
 def _notable(tensor: DraftTensor, spans: Sequence[Span], usual: Span) -> Spikes | None:
     whole = reduce(or_, spans)
-    return Spikes(tensor, whole, usual) if 0 < 2 * usual.width <= whole.width else None
+    share = sum((span | usual).width > 2 * usual.width for span in spans) / len(spans)
+    return Spikes(tensor, whole, usual, share) if 0 < 2 * usual.width <= whole.width else None
 
 
-def remark_on(spikes: Sequence[Spikes], are_clipped: bool) -> str:
+def remark_on(spikes: Sequence[Spikes], why_kept: str | None) -> str:
     worst = max(spikes, key=lambda each: each.wasted_bits)
     others = f" and {len(spikes) - 1} more" if spikes[1:] else ""
     found = (
@@ -70,6 +72,6 @@ def remark_on(spikes: Sequence[Spikes], are_clipped: bool) -> str:
         f"{worst.whole.high:.3g}, against {worst.usual.low:.3g} to {worst.usual.high:.3g} otherwise"
     )
     bits = f"{worst.wasted_bits:.1f} bits of the range"
-    if are_clipped:
+    if why_kept is None:
         return f"{found}; these outliers would waste {bits}, so they are clipped."
-    return f"{found}; these outliers waste {bits}, but clipping them lowers the score."
+    return f"{found}; these outliers waste {bits}, but {why_kept}."

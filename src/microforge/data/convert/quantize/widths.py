@@ -1,31 +1,26 @@
 """Decides which operators work in 8 bits, which in 16, and which stay in float."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 
 from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
 from microforge.data.convert.draft.folding import WEIGHTED
 from microforge.data.convert.quantize import roles
+from microforge.data.convert.quantize.floats import before_divisions, exact_tensors
+from microforge.data.convert.quantize.scales import Span
 
-_ELEMENTWISE = {
-    *("ADD", "SUB", "MUL", "DIV", "MAXIMUM", "MINIMUM", "POW", "ABS", "NEG", "SIGN"),
-    *("RELU", "RELU6", "LEAKY_RELU", "ELU", "HARD_SWISH", "LOGISTIC", "TANH"),
-    *("EXP", "LOG", "SQRT", "RSQRT", "SIN", "COS", "FLOOR", "CEIL", "ROUND"),
-}
 # A function of one tensor that takes so many operators stays in float. From 8 bits the compiler
 # makes it one table. In 16, only a long polynomial has steps too coarse.
 _LONG_CURVE = {8: 3, 16: 6}
-# The operand whose small values matter as much as its large ones, which suits no fixed scale.
-_NEEDS_FLOAT = {"DIV": 1, "LOG": 0, "RSQRT": 0, "SQRT": 0}
-_SUMS = ("ADD", "MEAN", "SUM", "MAXIMUM", "RESHAPE")
 
 
 def choose_bits(
-    graph: Draft, bits: int, wide: Collection[DraftTensor], observed: Collection[DraftTensor]
+    graph: Draft, bits: int, wide: Collection[DraftTensor], observed: Mapping[DraftTensor, Span]
 ) -> dict[DraftOperator, int]:
     """An operator has `bits`, or 16 if it touches a tensor in `wide`. One in float is left out."""
     chosen: dict[DraftOperator, int] = {}
-    in_float, curves = set(_before_divisions(graph)), _curves(graph)
+    in_float, curves = set(before_divisions(graph)), _curves(graph)
+    exact = exact_tensors(graph, observed)
     for operator in graph.operators:
         tensors = [*roles.real_inputs(operator), *roles.real_outputs(operator)]
         is_wide = operator.name not in roles.VARIABLES and any(each in wide for each in tensors)
@@ -36,7 +31,12 @@ def choose_bits(
         # An interpreter skips a loop's unused results. No sample may have reached a branch at all.
         watched = operator.bodies[1].inputs if operator.name == "WHILE" else tensors
         is_calibrated = all(each in observed for each in watched if each.is_float)
-        if is_real and is_calibrated and operator not in in_float and _suits(operator, own, curves):
+        # A layer that only reads such a value, as a softmax does, may round it.
+        is_exact = not exact.isdisjoint(operator.outputs) or (
+            operator.name in (*roles.ELEMENTWISE, *roles.JOINS) and not exact.isdisjoint(tensors)
+        )
+        stays = operator in in_float or (is_exact and operator.name not in WEIGHTED)
+        if is_real and is_calibrated and not stays and _suits(operator, own, curves):
             chosen[operator] = own
     return chosen
 
@@ -74,21 +74,7 @@ def _curves(graph: Draft) -> dict[DraftOperator, list[DraftOperator]]:
     for operator in graph.operators:
         sources = {roots.get(tensor, tensor) for tensor in roles.real_inputs(operator)}
         has_scalars = all(t.size == 1 for t in operator.operands if t.data is not None)
-        if operator.name in _ELEMENTWISE and len(sources) == 1 and has_scalars:
+        if operator.name in roles.ELEMENTWISE and len(sources) == 1 and has_scalars:
             roots[operator.output] = root = sources.pop()
             members[root].append(operator)
     return {operator: curve for curve in members.values() for operator in curve}
-
-
-def _before_divisions(graph: Draft) -> Iterator[DraftOperator]:
-    """The squares and sums that lead to a root, a logarithm or a divisor, such as a variance."""
-    delicate: set[DraftTensor] = set()
-    for operator in reversed(graph.operators):
-        if operator.name in _NEEDS_FLOAT:
-            delicate.add(operator.input(_NEEDS_FLOAT[operator.name]))
-        elif not delicate.isdisjoint(operator.outputs):
-            is_square = operator.name == "MUL" and operator.input(0) is operator.input(1)
-            if operator.name in _SUMS:
-                delicate.update(roles.real_inputs(operator))
-            if operator.name in (*_SUMS, "SQUARED_DIFFERENCE") or is_square:
-                yield operator

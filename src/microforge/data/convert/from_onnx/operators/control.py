@@ -1,5 +1,6 @@
 """If, Loop and Scan."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from microforge.data.convert.from_onnx.axes import sliced, taken
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
-from microforge.data.convert.from_onnx.call import Converter, NodeCall, NodeError
+from microforge.data.convert.from_onnx.call import Converter, NodeCall
+from microforge.data.convert.from_onnx.errors import NodeError
 from microforge.data.convert.from_onnx.loops import choose, repeat
 from microforge.data.convert.from_onnx.strided import Strided
 
@@ -62,22 +64,35 @@ def _count_trips(node: NodeCall, initial: Sequence[Term]) -> tuple[int, bool]:
     if node.has(0) and not is_given:
         raise NodeError("its trip count is only known at run time", _FIX_COUNT)
     limit = node.constant(0, "trip count").item() if is_given else np.inf
-    body, states = node.get("body"), list(initial)
-    if node.has(1) or not is_given:
-        for done in range(int(min(limit, MAX_SIMULATED_TRIPS))):
-            if isinstance(states[0], Strided) or not states[0].item():
-                break
-            states = node.convert_body(body, DraftBuilder(), [np.array(done), *states])[
-                : len(states)
-            ]
-            if isinstance(states[0], np.ndarray) and not states[0].item():
-                return done + 1, False
+    if not node.has(1) and is_given:
+        return _bounded(limit), False
+    # Only counters and flags can make the condition a constant.
+    counters = [n for n, term in enumerate(initial) if n == 0 or _is_counter(term)]
+    body = copy.deepcopy(node.get("body"))
+    del body.output[:]
+    body.output.extend(node.get("body").output[n] for n in counters)
+    states = [term if n in counters else node.builder.view(term) for n, term in enumerate(initial)]
+    for done in range(int(min(limit, MAX_SIMULATED_TRIPS))):
+        if isinstance(states[0], Strided) or not states[0].item():
+            return _bounded(limit), True
+        results = node.convert_body(body, DraftBuilder(), [np.array(done), *states])
+        if isinstance(results[0], np.ndarray) and not results[0].item():
+            return done + 1, False
+        if results[0] is states[0]:
+            return _bounded(limit), False
+        for place, result in zip(counters, results, strict=True):
+            states[place] = result
+    return _bounded(limit), isinstance(states[0], Strided) or limit > MAX_SIMULATED_TRIPS
+
+
+def _is_counter(term: Term) -> bool:
+    return isinstance(term, np.ndarray) and term.size == 1
+
+
+def _bounded(limit: float) -> int:
     if limit >= 2**31:
         raise NodeError("nothing bounds its trip count", _FIX_COUNT)
-    is_settled = (
-        isinstance(states[0], np.ndarray) and states[0].item() and limit <= MAX_SIMULATED_TRIPS
-    )
-    return int(limit), node.has(1) and not is_settled
+    return int(limit)
 
 
 def _scan(node: NodeCall) -> tuple[Term, ...]:

@@ -16,6 +16,8 @@ def _batch(node: NodeCall) -> Strided:
     node.require(
         not node.get("training_mode") and not any(node.wanted[1:]), "it is in training mode"
     )
+    if any(isinstance(each, Strided) for each in node.inputs[1:]):
+        return _with_computed_statistics(node)
     gain, shift, mean, variance = (
         node.constant(i, "statistics").astype(np.float64) for i in (1, 2, 3, 4)
     )
@@ -26,6 +28,14 @@ def _batch(node: NodeCall) -> Strided:
         for each in (gain, shift - mean * gain)
     )
     return node.builder.add(node.builder.multiply(node.term(), gain), shift)
+
+
+def _with_computed_statistics(node: NodeCall) -> Strided:
+    builder, shape = node.builder, (node.term(1).size, *[1] * (node.term().ndim - 2))
+    gain, shift, mean, variance = (node.term(position).reshape(shape) for position in (1, 2, 3, 4))
+    spread = builder.unary("SQRT", builder.add(variance, node.get("epsilon", 1e-5)))
+    standard = builder.divide(builder.subtract(node.term(), mean), spread)
+    return builder.add(builder.multiply(standard, gain), shift)
 
 
 def _standardized(

@@ -15,6 +15,7 @@ from microforge.data.convert.draft import Quantization
 from microforge.data.convert.from_onnx.axes import along
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
 from microforge.data.convert.from_onnx.call import Converter, NodeCall
+from microforge.data.convert.from_onnx.errors import NodeError
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
 
@@ -28,8 +29,9 @@ def _parameters(node: NodeCall, position: int, dtype: Any) -> Quantization:
         node.constant(position + 1, "zero point") if node.has(position + 1) else np.zeros((), dtype)
     )
     node.require(scale.size == zero.size == 1, "an activation has a scale for each channel")
-    node.require(zero.dtype.name in ("int8", "uint8", "int16"), f"its activations are {zero.dtype}")
-    node.require(zero.dtype != np.int16 or not zero.any(), "its int16 has a zero point")
+    if zero.dtype.name not in ("int8", "uint8") and (zero.dtype != np.int16 or zero.any()):
+        advice = "give the float model, and set `quantize: int16x8`"
+        raise NodeError(f"its activations are {zero.dtype} with a zero point", advice)
     if not 0 < scale.item() < np.inf:
         raise ValueError(f"its scale is {scale.item()}")
     return Quantization(zero.dtype.name, (float(np.float32(scale.item())),), zero.item())

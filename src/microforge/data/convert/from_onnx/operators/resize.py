@@ -7,7 +7,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.axes import taken
-from microforge.data.convert.from_onnx.call import Converter, NodeCall, NodeError
+from microforge.data.convert.from_onnx.call import Converter, NodeCall
+from microforge.data.convert.from_onnx.errors import NodeError
 from microforge.data.convert.from_onnx.limits import check_shape
 from microforge.data.convert.from_onnx.operators.products import dense
 from microforge.data.convert.from_onnx.operators.windows import CHANNELS_LAST, as_image, like_input
