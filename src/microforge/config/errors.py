@@ -20,6 +20,7 @@ from microforge.formats.variant import Variant
 _MAPPINGS: dict[str | int, type[BaseModel]] = {
     "dataset": DatasetSpec,
     "calibration": DatasetSpec,
+    "masks": Source,
     "sample_list": Source,
     "budgets": Budgets,
     "expect": Expectations,

@@ -12,7 +12,7 @@ from microforge.config.stand_ins import with_stand_ins
 from microforge.formats.board import Board, Timeouts
 from microforge.formats.budgets import Budgets, Expectations
 from microforge.formats.cmsis_nn import CmsisNn
-from microforge.formats.dataset import DatasetSpec
+from microforge.formats.dataset import DatasetSpec, metric_file
 from microforge.formats.original import ARCHIVE_SUFFIXES
 from microforge.formats.status import CaseError
 
@@ -121,6 +121,7 @@ def resolve_dataset(
     dataset, metric = None, None
     for where, level in levels.items():
         metric = level.metric or metric
+        check_exists(f"{where}metric", metric_file(level.metric))
         if "dataset" in level.model_fields_set:
             dataset = level.dataset
             if dataset is None:
@@ -148,6 +149,7 @@ def _resolved(where: str, spec: DatasetSpec, builtins: Mapping[str, DatasetSpec]
         raise ConfigError(where, error.errors()[0]["msg"]) from error
     except ValueError as error:
         raise ConfigError(where, str(error)) from error
+    check_exists(f"{where}.metric", metric_file(spec.metric))
     for source in spec.sources().values():
         check_exists(where, source.path)
     return spec

@@ -31,6 +31,8 @@ class Comparison(Record):
     meets_target: bool | None = None
     # Why the reference is not the one that the model calls for.
     reference_note: str = ""
+    # Why no metric suits the model unasked.
+    why_unscored: str = ""
     # Where the outputs first differ.
     difference: str = ""
     # Why there is no score, although the data set should give one.

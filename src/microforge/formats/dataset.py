@@ -20,13 +20,24 @@ from microforge.formats.source import Location, Source
 
 DATA_KEY = "data"
 LIST_KEY = "list"
+MASKS_KEY = "masks"
 PREPROCESS_KEY = "preprocess"
 
 
 def _check_metric(text: str) -> str:
-    if not re.fullmatch(r"top[1-9][0-9]*|auc|mse", text):
-        raise ValueError(f"unknown metric {text!r}: use top1, top<k> (such as top5), auc or mse")
+    if metric_file(text):
+        return _check_function(text)
+    if not re.fullmatch(r"top[1-9][0-9]*|auc|mse|f1|iou", text):
+        raise ValueError(
+            f"unknown metric {text!r}: use top1, top<k> (such as top5), f1, auc, mse, iou, or a "
+            "function of your own as file.py:function"
+        )
     return text
+
+
+def metric_file(metric: str | None) -> Path | None:
+    """That of a metric which is the user's own function."""
+    return Path(metric.rpartition(":")[0]) if metric and ":" in metric else None
 
 
 def _check_function(text: str) -> str:
@@ -74,6 +85,8 @@ class DatasetSpec(Location):
     # Whether a label that is a number is a name in `classes`, or a position in it.
     labels_are: Literal["names", "positions"] | None = None
     label_column: str | None = None
+    # A folder with an image of class numbers for each sample.
+    masks: Source | None = None
     # Builds the samples that `sample_list` names from a publisher's archive.
     recipe: Literal["cifar10", "coco", "dcase"] | None = None
     sample_list: Source | None = None
@@ -142,6 +155,8 @@ class DatasetSpec(Location):
             found[DATA_KEY] = self.source()
         if self.sample_list:
             found[LIST_KEY] = self.sample_list
+        if self.masks:
+            found[MASKS_KEY] = self.masks
         if self.preprocess:
             found[PREPROCESS_KEY] = Source(path=Path(self.preprocess.rpartition(":")[0]))
         return found

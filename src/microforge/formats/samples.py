@@ -17,9 +17,10 @@ from microforge.formats.record import Record
 DATASET_FILE = "dataset.json"
 # One JSON string a line: the samples' names.
 NAMES_FILE = "names.jsonl"
-# What scoring compares with, each where the data set has it: a class for each sample, real
+# What scoring compares with, each where the data set has it: a class for each sample or pixel, real
 # values for each sample's first output, and an autoencoder's input before it was quantised.
 LABELS_FILE = "labels.npy"
+MASKS_FILE = "masks.npy"
 EXPECTED_FILE = "expected.npy"
 ORIGINAL_FILE = "original.npy"
 
@@ -35,6 +36,8 @@ class DatasetSummary(Record):
     random: bool = False
     # The data set's own metric, or the one that suits its labels and the model.
     metric: str | None = None
+    # Why it has none, although it has labels.
+    why_unscored: str = ""
     # The bar for `metric`; None if `samples:` left a part of the set out.
     target: float | None = None
     # Names by label, where the data set has them.

@@ -87,7 +87,8 @@ def _comparison(folder: Path) -> Findings:
     cells = comparison.model_dump(include=set(ResultColumns.model_fields))
     if comparison.scoring_failure:
         return Findings(cells, Status.FAILED, comparison.scoring_failure)
-    return Findings(cells, reason=comparison.reference_note)
+    remarks = (comparison.reference_note, comparison.why_unscored)
+    return Findings(cells, reason=" ".join(filter(None, remarks)))
 
 
 def _template(folder: Path) -> Findings:

@@ -10,7 +10,7 @@ from pathlib import Path
 from microforge.config.case import BenchmarkModel, Case
 from microforge.formats.board import Board
 from microforge.formats.conversion import model_format
-from microforge.formats.dataset import PREPROCESS_KEY
+from microforge.formats.dataset import PREPROCESS_KEY, metric_file
 from microforge.formats.program import host_compilers
 from microforge.workflow.imports import imported_files
 
@@ -47,6 +47,11 @@ def data_files(model: BenchmarkModel) -> list[Path | None]:
     scripts = (each.path for key, each in sources.items() if key.endswith(PREPROCESS_KEY))
     used = (file for script in scripts if script for file in _used_by(script))
     return [*(source.path for source in sources.values()), *used]
+
+
+def metric_files(model: BenchmarkModel) -> list[Path]:
+    script = metric_file(model.metric)
+    return _used_by(script) if script else []
 
 
 def compiler_files(case: Case) -> list[Path]:

@@ -86,7 +86,11 @@ CONVERT = Stage(
     "converted",
     inputs=("download", "data_downloads"),
     settings=lambda c: _source(c) | _data(c) | _conversion(c),
-    files=lambda c: [*needs.original_files(c.model), *needs.data_files(c.model)],
+    files=lambda c: [
+        *needs.original_files(c.model),
+        *needs.data_files(c.model),
+        *needs.metric_files(c.model),
+    ],
     is_per_model=True,
 )
 IMPORT = Stage(
@@ -177,6 +181,7 @@ COMPARE = Stage(
     "comparison",
     inputs=("imported", "archive", "project", "dataset", "run", "reference", "converted"),
     settings=lambda c: {"metric": c.model.metric},
+    files=lambda c: needs.metric_files(c.model),
     despite_failures=True,
 )
 

@@ -69,7 +69,9 @@ def test_spikes_stay_where_they_are_what_the_model_looks_for(tmp_path):
 def test_a_feature_with_a_large_unit_is_no_spike(tmp_path):
     (values,) = normal_inputs(perceptron(1000), 60)
     values[..., 5] += 500
-    assert input_range(convert(perceptron(1000), tmp_path, "int8", [values]))[1] > 500
+    converted = convert(perceptron(1000), tmp_path, "int8", [values])
+    assert input_range(converted)[1] > 500
+    assert not any("spikes" in remark for remark in converted.report.remarks)
 
 
 def test_mixed_widens_the_layer_that_the_figures_blame(tmp_path):

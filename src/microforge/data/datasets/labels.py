@@ -7,6 +7,7 @@ from unicodedata import normalize
 import numpy as np
 
 from microforge.data.datasets import semantics
+from microforge.data.datasets.masks import MaskShape
 from microforge.data.datasets.sample import Array, DataError, Reading, blocks, listing
 from microforge.formats.delimited import is_number, number
 from microforge.formats.model import ModelSummary
@@ -25,6 +26,8 @@ class Label:
     # The class's place in `Labeller.classes()`.
     key: int | None
     expected: Array | None = None
+    # Each pixel's class, if the output is an image.
+    mask: Array | None = None
 
 
 class Labeller:
@@ -38,6 +41,7 @@ class Labeller:
         self.model = reading.model
         self._reading = reading
         self._outputs = semantics.size(self.model.outputs[0])
+        self._mask_shape = MaskShape.of(self.model)
         self._keys: dict[_Choice, int] = {}
         self._fitting = {"names", "positions"}
         # The first few, to tell two classes from real values.
@@ -55,10 +59,16 @@ class Labeller:
             values = np.array([number(text)])
         if values.dtype.kind not in "biuf" or not all(np.isfinite(b).all() for b in blocks(values)):
             raise DataError(f"its label is {listing(values, 4)}; give a class or finite numbers")
+        shape = self._mask_shape
+        if shape and (mask := shape.read(np.asarray(label))) is not None:
+            return Label(None, values if values.size == self._outputs else None, mask)
         if values.size not in (1, self._outputs):
+            mask_too = (
+                f", or a {shape.height}x{shape.width} mask of classes from 0" if shape else ""
+            )
             raise DataError(
                 f"its label has {values.size} values, but the model's first output has "
-                f"{self._outputs}; give one class, or one value for each output"
+                f"{self._outputs}; give one class, or one value for each output{mask_too}"
             )
         if values.size > 1:
             one_hot = np.count_nonzero(values) == 1 and values.max() == 1

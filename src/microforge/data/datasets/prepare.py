@@ -10,6 +10,7 @@ from microforge.data.datasets import (
     features,
     folders,
     labels,
+    masks,
     mlperf,
     noise,
     recipes,
@@ -19,12 +20,20 @@ from microforge.data.datasets.files import FileEntry, read_file
 from microforge.data.datasets.preprocess import load_function, read_generated
 from microforge.data.datasets.sample import DataError, Reading, Sample, located
 from microforge.data.datasets.store import Contents, store
-from microforge.formats.dataset import DATA_KEY, LIST_KEY, PREPROCESS_KEY, DatasetSpec, file_key
+from microforge.formats.dataset import (
+    DATA_KEY,
+    LIST_KEY,
+    MASKS_KEY,
+    PREPROCESS_KEY,
+    DatasetSpec,
+    file_key,
+)
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import (
     DATASET_FILE,
     EXPECTED_FILE,
     LABELS_FILE,
+    MASKS_FILE,
     ORIGINAL_FILE,
     DatasetSummary,
 )
@@ -65,7 +74,7 @@ def prepare_dataset(
             raise CaseError(Status.FAILED, " ".join(f"{error}.".splitlines())) from None
         summary.write(Path(scratch, DATASET_FILE))
         destination.mkdir(exist_ok=True)
-        for stale in (LABELS_FILE, EXPECTED_FILE, ORIGINAL_FILE):
+        for stale in (LABELS_FILE, MASKS_FILE, EXPECTED_FILE, ORIGINAL_FILE):
             (destination / stale).unlink(missing_ok=True)
         for file in Path(scratch).iterdir():
             file.replace(destination / file.name)
@@ -91,6 +100,8 @@ def _prepare(
     if spec.preprocess:
         reading.preprocess = load_function(files[PREPROCESS_KEY], spec.preprocess.split(":")[-1])
     samples = _read(files, reading)
+    if spec.masks:
+        samples = masks.with_masks(samples, files[MASKS_KEY], model)
     contents = store(islice(samples, limit), reading, folder)
     if not contents.samples:
         raise DataError("it has no samples; add some, or remove `dataset` to use random inputs")
@@ -103,15 +114,18 @@ def _prepare(
         )
     autoencoder = (
         semantics.may_reconstruct(model)
-        and EXPECTED_FILE not in contents.files
+        and contents.files.isdisjoint((EXPECTED_FILE, MASKS_FILE))
         and contents.classes_seen <= {0, 1}
         and len(reading.classes) <= 2
     )
+    unsuited = None if spec.metric else _why_no_default(contents, model, autoencoder)
     return DatasetSummary(
         name=spec.display_name,
         samples=contents.samples,
         slices=contents.slices,
-        metric=spec.metric or _default_metric(contents, reading, autoencoder),
+        metric=spec.metric
+        or (None if unsuited else _default_metric(contents, reading, autoencoder)),
+        why_unscored=unsuited or "",
         target=spec.target if complete else None,
         classes=reading.classes,
         autoencoder=autoencoder,
@@ -148,8 +162,26 @@ def _read(files: Mapping[str, Path], reading: Reading) -> Iterator[Sample]:
     )
 
 
+def _why_no_default(contents: Contents, model: ModelSummary, autoencoder: bool) -> str | None:
+    if LABELS_FILE not in contents.files or autoencoder:
+        return None
+    if model.stateful and contents.slices > 1 and semantics.size(model.outputs[0]) == 1:
+        return (
+            "There is no score: the model keeps state and fires at one moment of a clip, which the "
+            "mean of its outputs would hide; set `metric` to a function of your own."
+        )
+    if masks.MaskShape.of(model) and EXPECTED_FILE not in contents.files:
+        return (
+            "There is no score: the model's output is an image, but each label is one class; give "
+            "`masks`, or set `metric` to a function of your own."
+        )
+    return None
+
+
 def _default_metric(contents: Contents, reading: Reading, autoencoder: bool) -> str | None:
     model = reading.model
+    if MASKS_FILE in contents.files:
+        return "iou"
     if LABELS_FILE not in contents.files:
         return "mse" if EXPECTED_FILE in contents.files else None
     single_score = semantics.size(model.outputs[0]) == 1 and not semantics.outputs_class_number(

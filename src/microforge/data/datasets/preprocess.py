@@ -10,19 +10,21 @@ from typing import Any
 
 import numpy as np
 
+import microforge
 from microforge.data.datasets.sample import DataError, Reading, Sample, Values, located
 
 
-def load_function(file: Path, name: str) -> Callable[..., Any]:
-    with _users_code(file):
+def load_function(file: Path, name: str, key: str = "preprocess") -> Callable[..., Any]:
+    """`key` is the setting that names it."""
+    with users_code(file, key):
         function = runpy.run_path(str(file)).get(name)
     if not callable(function):
-        raise DataError(f"{file} defines no function {name}; correct `preprocess`")
+        raise DataError(f"{file} defines no function {name}; correct `{key}`")
     return function  # type: ignore[no-any-return]
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Values:
-    with _users_code():
+    with users_code():
         return _as_values(function(*arguments))
 
 
@@ -38,7 +40,7 @@ def preprocessed(sample: Sample, reading: Reading) -> Sample:
 
 def read_generated(function: Callable[..., Any], path: Path) -> Iterator[Sample]:
     """A file in a format that only the user knows: the function yields (values, label)."""
-    with _users_code():
+    with users_code():
         for index, item in enumerate(function(path)):
             if not isinstance(item, tuple) or len(item) != 2:
                 raise DataError("for this kind of file, `preprocess` must yield (values, label)")
@@ -53,7 +55,7 @@ def _as_values(result: Any) -> Values:
 
 
 @contextmanager
-def _users_code(file: Path | None = None) -> Iterator[None]:
+def users_code(file: Path | None = None, key: str = "preprocess") -> Iterator[None]:
     # While it loads, the file may import its neighbours, as a script could.
     folders = [str(file.parent)] if file else []
     sys.path[:0] = folders
@@ -62,12 +64,12 @@ def _users_code(file: Path | None = None) -> Iterator[None]:
     except DataError:
         raise
     except (Exception, SystemExit) as error:
-        ours = (__file__, "<frozen", runpy.__file__)
+        ours = (str(Path(microforge.__file__).parent), "<frozen", runpy.__file__)
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
         place = f" at {theirs[0].filename}:{theirs[0].lineno}" if theirs else ""
         raise DataError(
-            f"`preprocess` raised {type(error).__name__}{place} ({error}); correct the function"
+            f"`{key}` raised {type(error).__name__}{place} ({error}); correct the function"
         ) from None
     finally:
         for folder in folders:

@@ -7,7 +7,8 @@ import numpy as np
 from microforge.data.datasets.sample import Array
 from microforge.formats.model import ModelSummary, TensorInfo
 
-_KEEPS_VALUES = {"QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS"}
+_KEEPS_VALUES = {"QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE"}
+_KEEPS_VALUES |= {"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}
 
 
 def size(tensor: TensorInfo) -> int:

@@ -13,7 +13,13 @@ from microforge.data.datasets import labels, semantics, tensors
 from microforge.data.datasets.npy import ArrayWriter
 from microforge.data.datasets.sample import Array, DataError, Reading, Sample, located
 from microforge.formats.model import TensorInfo
-from microforge.formats.samples import EXPECTED_FILE, LABELS_FILE, NAMES_FILE, ORIGINAL_FILE
+from microforge.formats.samples import (
+    EXPECTED_FILE,
+    LABELS_FILE,
+    MASKS_FILE,
+    NAMES_FILE,
+    ORIGINAL_FILE,
+)
 
 # Gives a file's writer from its name, type and row shape.
 _Opener = Callable[[str, DTypeLike, tuple[int, ...]], ArrayWriter]
@@ -105,6 +111,8 @@ def _write_label(
     label = labeller.interpret(sample.label)
     if label.key is not None:
         writer(LABELS_FILE, np.int64, ()).append(np.array(label.key))
+    if label.mask is not None:
+        writer(MASKS_FILE, np.uint8, label.mask.shape).append(label.mask)
     if label.expected is not None:
         writer(EXPECTED_FILE, np.float64, label.expected.shape).append(label.expected)
 

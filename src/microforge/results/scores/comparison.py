@@ -36,11 +36,11 @@ def compare(
     try:
         cells = _scores(model, dataset, outputs, metric)
         if "score" in cells:
-            write_predictions(dataset, outputs.device, model, destination)
+            write_predictions(dataset, outputs.device, model, destination, metric)
         else:
             # Predictions are a courtesy here: a NaN that the reference gives too is no failure.
             with suppress(CaseError):
-                write_predictions(dataset, outputs.device, model, destination)
+                write_predictions(dataset, outputs.device, model, destination, metric)
     except CaseError as error:
         cells = {"scoring_failure": error.reason}
     if outputs.float_model:
@@ -94,7 +94,9 @@ def _scores(
         return None if folder is None else score(metric, dataset, folder, model)
 
     device_score = score_of(outputs.device)
-    if metric is None or device_score is None:
+    if metric is None:
+        return {"why_unscored": summary.why_unscored}
+    if device_score is None:
         return {}
     target = summary.target_for(configured)
     return {

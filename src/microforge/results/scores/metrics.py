@@ -1,24 +1,29 @@
-"""Scores a folder of outputs against its data set. Only the model's first output counts."""
+"""Scores a folder of outputs against its data set. Ours look only at the model's first output."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 
 from microforge.data.datasets import semantics
-from microforge.data.datasets.sample import Array
-from microforge.formats.dataset import Metric
+from microforge.data.datasets.masks import MaskShape
+from microforge.data.datasets.preprocess import load_function, users_code
+from microforge.data.datasets.sample import Array, DataError
+from microforge.formats.dataset import Metric, metric_file
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import (
     DATASET_FILE,
     EXPECTED_FILE,
     LABELS_FILE,
+    MASKS_FILE,
     ORIGINAL_FILE,
     DatasetSummary,
     open_tensors,
 )
 from microforge.formats.status import CaseError, Status
+from microforge.results.scores.segmentation import mean_iou, overlaps, predicted_masks
 
 _VALUES_AT_ONCE = 2**18
 
@@ -32,6 +37,14 @@ def score(metric: Metric | None, dataset: Path, outputs: Path, model: ModelSumma
     metric = metric or results.summary.metric
     if metric is None or results.summary.random:
         return None
+    if file := metric_file(metric):
+        return _own_score(file, metric.rpartition(":")[2], results, outputs)
+    if metric == "iou" and results.masks is not None:
+        return mean_iou(results.mask_overlaps().sum(axis=0), results.mask_shape)
+    if metric == "iou" and (results.labels is not None or results.expected is not None):
+        raise _misfit(metric, "the labels are no masks of the model's first output")
+    if results.masks is not None and (metric != "mse" or results.expected is None):
+        raise _misfit(metric, "the labels are masks; use iou")
     if metric == "mse":
         errors = results.squared_errors()
         if errors is None and results.labels is not None:
@@ -41,6 +54,8 @@ def score(metric: Metric | None, dataset: Path, outputs: Path, model: ModelSumma
         if results.expected is not None:
             raise _misfit(metric, "the labels are not all classes of the model; use mse")
         return None
+    if metric == "f1":
+        return f1_score(results.labels, results.classes(), results.outputs.shape[2] <= 2)
     if metric == "auc":
         return roc_auc(results.labels, results.positive_scores())
     return float(results.label_in_top(int(metric.removeprefix("top"))).mean())
@@ -48,6 +63,45 @@ def score(metric: Metric | None, dataset: Path, outputs: Path, model: ModelSumma
 
 def meets_target(metric: Metric, value: float, target: float) -> bool:
     return value <= target if metric == "mse" else value >= target
+
+
+def f1_score(labels: Array, predicted: Array, may_be_binary: bool) -> float:
+    """That of class 1 of two, or else the mean over the classes that are labelled or predicted."""
+    classes = np.union1d(labels, predicted)
+    if may_be_binary and classes.max() <= 1:
+        classes = np.array([1])
+    hits, named, given = (
+        np.bincount(each, minlength=classes.max() + 1)[classes]
+        for each in (labels[labels == predicted], predicted, labels)
+    )
+    return float((2 * hits / np.maximum(named + given, 1)).mean())
+
+
+def _own_score(file: Path, name: str, results: "Results", folder: Path) -> float:
+    """The user's function of the real outputs and the labels."""
+    model = results.model
+    stored = zip(open_tensors(folder, "output", len(model.outputs)), model.outputs, strict=True)
+    real = [
+        np.array(
+            values if values.dtype.kind == "f" else semantics.dequantise(values, tensor)
+        ).reshape(
+            *values.shape[: 1 + (values.shape[1] > 1)], *tensor.shape[tensor.shape[:1] == (1,) :]
+        )
+        for values, tensor in stored
+    ]
+    known = (results.labels, results.masks, results.expected)
+    labels = next((np.array(each) for each in known if each is not None), None)
+    try:
+        function = load_function(file, name, "metric")
+        with users_code(key="metric"):
+            value = function(tuple(real) if real[1:] else real[0], labels)
+    except DataError as error:
+        raise CaseError(Status.FAILED, " ".join(f"{error}.".splitlines())) from None
+    if not isinstance(value, Real | np.bool_):
+        raise CaseError(
+            Status.FAILED, f"{file}:{name} returned {type(value).__name__}; return one number."
+        )
+    return float(value)
 
 
 def roc_auc(labels: Array, scores: Array) -> float | None:
@@ -72,6 +126,7 @@ class Results:
     labels: Array | None
     expected: Array | None
     original: Array | None
+    masks: Array | None
 
     @classmethod
     def open(cls, dataset: Path, outputs: Path, model: ModelSummary) -> "Results":
@@ -84,11 +139,13 @@ class Results:
                 f"The outputs have the shape {first.shape}, but the data set needs {shape} "
                 "(samples, slices, values); run the case again.",
             )
-        labels, expected, original = (
+        labels, expected, original, masks = (
             np.load(path, mmap_mode="r") if path.exists() else None
-            for path in (dataset / name for name in (LABELS_FILE, EXPECTED_FILE, ORIGINAL_FILE))
+            for path in (
+                dataset / name for name in (LABELS_FILE, EXPECTED_FILE, ORIGINAL_FILE, MASKS_FILE)
+            )
         )
-        return cls(summary, model, first.reshape(shape), labels, expected, original)
+        return cls(summary, model, first.reshape(shape), labels, expected, original, masks)
 
     @property
     def has_single_score(self) -> bool:
@@ -149,6 +206,21 @@ class Results:
             return np.asarray(np.square(real - wanted).mean(axis=(1, 2)))
 
         return self._map(mean_square)
+
+    @property
+    def mask_shape(self) -> MaskShape:
+        shape = MaskShape.of(self.model)
+        assert shape
+        return shape
+
+    def predicted_masks(self) -> Array:
+        return self._map(
+            lambda real, _: predicted_masks(real.mean(axis=1), self.model, self.mask_shape)
+        )
+
+    def mask_overlaps(self) -> Array:
+        assert self.masks is not None
+        return np.stack([*map(overlaps, self.predicted_masks(), self.masks)])
 
     def mean_outputs(self, index: int) -> Array:
         return self._map(lambda real, _: real[..., index].mean(axis=1))

@@ -5,11 +5,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from microforge.data.datasets.sample import Array
+from microforge.formats.dataset import metric_file
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import NAMES_FILE
 from microforge.results.files import as_text, write_csv
 from microforge.results.scores.metrics import Results
+from microforge.results.scores.segmentation import (
+    MASKS_PICTURE,
+    SHOWN_SAMPLES,
+    draw_masks,
+    mean_iou,
+    overlaps,
+)
 
 PREDICTIONS_FILE = "predictions.csv"
 CONFUSION_FILE = "confusion.csv"
@@ -17,13 +27,19 @@ CONFUSION_FILE = "confusion.csv"
 _COLUMNS = ("sample", "name", "label", "predicted", "correct", "output", "squared_error")
 
 
-def write_predictions(dataset: Path, outputs: Path, model: ModelSummary, destination: Path) -> None:
+def write_predictions(
+    dataset: Path, outputs: Path, model: ModelSummary, destination: Path, metric: str | None = None
+) -> None:
     """Writes both files into the folder `destination`; the matrix only if there are classes."""
     results = Results.open(dataset, outputs, model)
     summary, labels = results.summary, results.labels
     reconstructs = summary.autoencoder and not (summary.metric or "").startswith("top")
     regresses = labels is None and results.expected is not None
-    classifies = results.can_classify and not reconstructs and not regresses
+    # A mean over slices that would mislead as a score would as a class, unless it is asked for.
+    is_unsuited = bool(summary.why_unscored and (metric is None or metric_file(metric)))
+    is_no_class = results.masks is not None or is_unsuited
+    classifies = results.can_classify and not (reconstructs or regresses or is_no_class)
+    ious = None if results.masks is None else _rate_masks(results, dataset, destination)
     if classifies and summary.random and results.original is not None:
         classifies = False
     predicted = results.classes() if classifies else None
@@ -35,7 +51,7 @@ def write_predictions(dataset: Path, outputs: Path, model: ModelSummary, destina
         return as_text(summary.classes[number]) if named else int(number)
 
     def rows(names: Iterable[str]) -> Iterator[Sequence[object]]:
-        yield _COLUMNS
+        yield (*_COLUMNS, *(() if ious is None else ["iou"]))
         for index, name in enumerate(names):
             label = None if labels is None else labels[index]
             guess = None if predicted is None else predicted[index]
@@ -47,6 +63,7 @@ def write_predictions(dataset: Path, outputs: Path, model: ModelSummary, destina
                 None if label is None or guess is None else bool(label == guess),
                 _figure(single_outputs, index),
                 _figure(errors, index),
+                *(() if ious is None else [_figure(ious, index)]),
             )
 
     destination.mkdir(parents=True, exist_ok=True)
@@ -62,6 +79,20 @@ def write_predictions(dataset: Path, outputs: Path, model: ModelSummary, destina
     header = ["label/predicted", *map(class_name, numbers)]
     matrix = ([class_name(row), *(counts[row, column] for column in numbers)] for row in numbers)
     write_csv(destination / CONFUSION_FILE, [header, *matrix])
+
+
+def _rate_masks(results: Results, dataset: Path, destination: Path) -> Array:
+    """Each sample's IoU, as the table will have it. Also draws the worst."""
+    assert results.masks is not None
+    predicted, shape = results.predicted_masks(), results.mask_shape
+    ious = np.array(
+        [mean_iou(overlaps(*pair), shape) for pair in zip(predicted, results.masks, strict=True)]
+    ).round(6)
+    worst = np.argsort(ious, kind="stable")[:SHOWN_SAMPLES]
+    destination.mkdir(parents=True, exist_ok=True)
+    shown = [(int(index), np.array(results.masks[index]), predicted[index]) for index in worst]
+    draw_masks(dataset, results.model, shown, destination / MASKS_PICTURE)
+    return ious
 
 
 def _figure(values: Array | None, index: int) -> str | None:

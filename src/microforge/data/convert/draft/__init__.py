@@ -197,6 +197,7 @@ class Draft:
                 for index, operator in enumerate(self.operators)
             ),
             macs=0,
+            stateful=any(t.is_variable or t.dtype == "resource" for t in self.tensors()),
         )
 
 

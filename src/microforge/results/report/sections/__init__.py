@@ -8,6 +8,7 @@ from microforge.results.report.sections import (
     accuracy,
     boards,
     layers,
+    masks,
     partitions,
     quantization,
     remarks,
@@ -41,6 +42,7 @@ SECTIONS: tuple[Maker, ...] = (
     _of_models(layers.layers),
     _of_models(partitions.partitions),
     _of_models(accuracy.accuracy),
+    _of_models(masks.masks),
     _of_models(quantization.quantization),
     remarks.notes,
 )
