@@ -1,5 +1,6 @@
 """Compiles a model, runs it on the boards, and compares every output with its reference."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from tflite_micro.python.tflite_micro import runtime
 
 from microforge.compiler.build import build_model
 from microforge.compiler.importer import import_model
+from microforge.data.reference.repair import repaired
 from microforge.formats.build import BuildOptions
 from support.device import BOARDS, run_build
 
@@ -36,6 +38,12 @@ def random_inputs(tensors, samples=6, seed=0):
             values[0], values[1] = extremes
             arrays.append(values)
     return arrays
+
+
+def fully_written(content):
+    """These operators leave parts of their outputs as they find them, so they must find zeros."""
+    is_partial = re.search(b"Signal(Energy|Framer|Stacker)|TFLite_Detection", content)
+    return repaired(content) if is_partial else content
 
 
 def litert_outputs(content, inputs):
@@ -85,9 +93,9 @@ def assert_exact(content, tmp_path, targets=QUICK, inputs=None, expected=None, *
     if inputs is None:
         inputs = random_inputs(summary.inputs)
     if expected is None and summary.reference == "litert":
-        expected = litert_outputs(content, inputs)
+        expected = litert_outputs(fully_written(content), inputs)
     elif expected is None:
-        expected = reference_outputs(content, inputs, len(summary.outputs))
+        expected = reference_outputs(fully_written(content), inputs, len(summary.outputs))
     reports = {}
     for board, variant in targets:
         folder, reports[board, variant] = build_for(imported, board, variant, **options)

@@ -10,12 +10,9 @@ from microforge.formats.status import CaseError, Status
 
 FOLDER = SHARED / "cases" / "converters"
 INDEX = FOLDER / "index.csv"
-# We have no kernels for these.
-LEFT_OUT = ("detection_postprocess", "signal_rfft")
 EXPECTED = {
-    name: row["expect"]
+    row["file"].removesuffix(".tflite"): row["expect"]
     for row in csv.DictReader(INDEX.read_text().splitlines() if INDEX.is_file() else ())
-    if (name := row["file"].removesuffix(".tflite")) not in LEFT_OUT
 }
 # What a row's note, or its refusal, must say.
 WORDS = {

@@ -10,6 +10,7 @@ from support.exactness import (
     QUICK,
     assert_exact,
     build_for,
+    fully_written,
     import_bytes,
     random_inputs,
 )
@@ -35,7 +36,7 @@ def cases(rows, is_quick=lambda row: True):
 
 
 def is_compiled(row):
-    return row["runs_in_tflite_micro"] == "yes" and "CUSTOM" not in row["operators"]
+    return row["runs_in_tflite_micro"] == "yes"
 
 
 def is_quick(row):
@@ -74,6 +75,7 @@ def test_inner_tensors(row, board, variant, tmp_path):
     inputs = random_inputs(summary.inputs, samples=5)
     trace = trace_build(build_for(imported, board, variant)[0], board, inputs, tmp_path, 4)
     keep = runtime.InterpreterConfig.kPreserveAllTensors
+    content = fully_written(content)
     reference = runtime.Interpreter.from_bytes(content, arena_size=2**26, intrepreter_config=keep)
     for sample in zip(*inputs, strict=True):
         for position, value in enumerate(sample):

@@ -35,8 +35,10 @@ def check(d, outputs, tmp_path, targets):
 
 
 def test_each_operator_that_tflite_micro_has_is_drawn():
-    wanted = {name for name, support in OPERATORS.items() if support.types}
-    assert wanted - LAYERS.keys() == {"CALL_ONCE", "TFLM_DECODE"}
+    wanted = {
+        name for name, support in OPERATORS.items() if support.types and not support.is_custom
+    }
+    assert wanted - LAYERS.keys() == {"CALL_ONCE", "IF", "TFLM_DECODE", "WHILE"}
 
 
 def side_by_side(seed, share):

@@ -43,4 +43,6 @@ def _literals(array: NDArray[Any]) -> list[str]:
     if array.dtype == np.int64:
         # In C, the lowest value is the negation of a literal that does not fit.
         return [str(value) if value > -(2**63) else "INT64_MIN" for value in array.tolist()]
+    if array.dtype == np.uint64:
+        return [f"{value}u" for value in array.tolist()]
     return list(map(str, array.tolist()))

@@ -12,8 +12,8 @@ from microforge.compiler.operators import custom
 from microforge.compiler.operators.control.refusals import convert_all
 from microforge.compiler.operators.node import (
     FIX_SHAPES,
+    STORED_TYPES,
     USE_LISTED,
-    VALUE_TYPES,
     Conversion,
     MalformedError,
     Node,
@@ -73,9 +73,9 @@ def _convert_operator(node: Node) -> None:
     if operator.is_custom and operator.name in node.conversion.custom_ops:
         custom.convert(node)
         return
-    if operator.is_custom or operator.name not in OPERATORS:
+    support = OPERATORS.get(operator.name)
+    if support is None or support.is_custom != operator.is_custom:
         raise _unknown(operator, node.conversion.custom_ops)
-    support = OPERATORS[operator.name]
     try:
         with np.errstate(over="raise", divide="raise", invalid="raise"):
             support.convert(node)
@@ -131,7 +131,7 @@ def _check_interface(conversion: Conversion) -> None:
         if _is_dynamic(tensor):
             raise OperatorError(f"input {tensor.name!r} has a dynamic shape", FIX_SHAPES)
     for tensor in main.inputs + main.outputs:
-        if tensor.dtype not in VALUE_TYPES:
+        if tensor.dtype not in STORED_TYPES:
             raise OperatorError(f"the input or output {tensor.name!r} is {tensor.dtype}")
         if tensor.size == 0:
             raise OperatorError(f"the input or output {tensor.name!r} is empty", FIX_SHAPES)

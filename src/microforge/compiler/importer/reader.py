@@ -28,7 +28,8 @@ MAX_NAME_BYTES = 64 * 2**10
 MAX_EXPANDED_ELEMENTS = 2**26
 
 _SCHEMA_VERSION = 3
-_NUMPY_TYPES = ("float16", "float32", "int8", "uint8", "int16", "int32", "uint32", "int64", "bool")
+_INTEGER_TYPES = ("int8", "uint8", "int16", "int32", "uint32", "int64", "uint64")
+_NUMPY_TYPES = ("float16", "float32", *_INTEGER_TYPES, "bool")
 _FINER_SCALES = {
     schema.QuantizationDetails.BlockwiseQuantization: "blockwise",
     schema.QuantizationDetails.MultiAxisQuantization: "multi-axis",

@@ -23,11 +23,13 @@ from microforge.compiler.kernels.armv6m import gemm as armv6m_gemm
 from microforge.compiler.kernels.dsp import depthwise as dsp_depthwise
 from microforge.compiler.kernels.dsp import depthwise_direct as dsp_depthwise_direct
 from microforge.compiler.kernels.dsp import dot as dsp_dot
+from microforge.compiler.kernels.dsp import fft as dsp_fft
 from microforge.compiler.kernels.dsp import gathered as dsp_gathered
 from microforge.compiler.kernels.dsp import gemm as dsp_gemm
 from microforge.compiler.kernels.dsp import matmul as dsp_matmul
 from microforge.compiler.kernels.dsp import matrix as dsp_matrix
 from microforge.compiler.kernels.dsp import pool as dsp_pool
+from microforge.compiler.kernels.dsp import samples as dsp_samples
 from microforge.compiler.kernels.dsp import svdf_memory as dsp_svdf_memory
 from microforge.compiler.kernels.dsp.projection import DspProjector
 from microforge.compiler.kernels.dsp.winograd import DspWinograd
@@ -97,6 +99,8 @@ def _dsp(processor: Processor) -> list[Finder]:
         dsp_matmul.find,
         dsp_svdf_memory.find,
         dsp_gathered.find,
+        dsp_fft.find,
+        dsp_samples.find,
         curves.find,
         partial(projection.find, projector=DspProjector()),
         *_with(dsp_matrix.METHODS),

@@ -122,7 +122,8 @@ def _describe(position: int, tensor: FileTensor | None) -> CustomOperand:
         return CustomOperand(position=position)
     return CustomOperand(
         position=position,
-        dtype=tensor.dtype,
+        # The released header has no name for it.
+        dtype="int64" if tensor.dtype == "uint64" else tensor.dtype,
         shape=tensor.shape,
         elements=tensor.size,
         scale=float(tensor.scale),

@@ -19,6 +19,8 @@ Options = TypeVar("Options")
 Operand = FileTensor | GraphValue | NDArray[Any]
 
 VALUE_TYPES = ("int8", "uint8", "int16", "int32", "uint32", "int64", "float32", "bool")
+# A filter bank's sums are uint64, which few other operators take.
+STORED_TYPES = (*VALUE_TYPES, "uint64")
 # All tensors of dynamic shape together, which the limits on stored shapes do not cover.
 MAX_RESOLVED_ELEMENTS = 2**25
 FIX_SHAPES = "convert the model again with a fixed input shape and a batch size of 1"
@@ -301,7 +303,7 @@ class Node:
         return value
 
     def _check_storable(self, tensor: FileTensor) -> None:
-        self.require(tensor.dtype in VALUE_TYPES, f"it works on {tensor.dtype}")
+        self.require(tensor.dtype in STORED_TYPES, f"it works on {tensor.dtype}")
         self.require(tensor.size > 0, f"{_describe(tensor)} is empty", FIX_SHAPES)
 
 

@@ -6,7 +6,7 @@ from ai_edge_litert.schema_py_generated import ReshapeOptionsT, SqueezeOptionsT
 
 from microforge.compiler.ir.builder import KernelBuilder
 from microforge.compiler.ir.operation import Operation
-from microforge.compiler.operators.node import VALUE_TYPES, Node
+from microforge.compiler.operators.node import STORED_TYPES, Node
 from microforge.compiler.operators.spectrum import COMPLEX, define_complex, read_complex
 
 
@@ -24,7 +24,7 @@ class Reshape(Copy):
 
 def convert(node: Node) -> None:
     source, output = node.input(), node.output
-    node.common_type([source, output], (*VALUE_TYPES, COMPLEX))
+    node.common_type([source, output], (*STORED_TYPES, COMPLEX))
     if source.size != output.size and output.open_axes:
         node.check_shape(output, _asked_shape(node))
     node.check(source.size == output.size, f"it turns {source.size} elements into {output.size}")

@@ -1,4 +1,4 @@
-"""Every builtin operator that we compile. `manual.py` prints this table as docs/operators.md."""
+"""Every operator that we compile. `manual.py` prints this table as docs/operators.md."""
 
 from collections.abc import Callable
 from functools import partial
@@ -31,6 +31,7 @@ from microforge.compiler.operators.arithmetic import (
 )
 from microforge.compiler.operators.compact import constants, embedding, recurrent
 from microforge.compiler.operators.compact.convert import compacting
+from microforge.compiler.operators.detection.convert import convert as convert_detection
 from microforge.compiler.operators.functions import (
     cast,
     float_fallback,
@@ -56,6 +57,14 @@ from microforge.compiler.operators.reductions import (
     scan,
     top_k,
 )
+from microforge.compiler.operators.signal import (
+    filter_bank,
+    frames,
+    noise,
+    overlap_add,
+    real_fft,
+    samples,
+)
 from microforge.compiler.operators.stateful import variables
 
 
@@ -65,6 +74,8 @@ class Support(NamedTuple):
     types: tuple[str, ...]
     note: str = ""
     subject: int | None = 0
+    # The file names it as a custom operator, and a user's kernel may take its place.
+    is_custom: bool = False
 
 
 ANY = VALUE_TYPES
@@ -76,14 +87,22 @@ USUAL = ("int8", "int16", *FLOAT)
 WIDE = ("int8", "int16", "int32", *FLOAT)
 WIDEST = ("int8", "int16", "int32", "int64", *FLOAT)
 ORDERED = ("int8", "int32", "int64", *FLOAT)
+INT16 = ("int16",)
+UINT32 = ("uint32",)
+TRANSFORMED = ("int16", "int32", *FLOAT)
+
+_custom = partial(Support, is_custom=True)
 
 _BY_ZERO = "An integer that is divided by zero saturates."
 _COMPACT = "See [compact weights](weights.md)."
+_DETECTION = "uint8 too, against LiteRT. See [detection](compiler.md#detection)."
+_FFT = "An even length with no prime factor above 5."
 _FOLDED = "On shapes only, at compile time."
 _INDEX = "An index outside its axis ends the run with -2."
 _OFFSET = "As in TFLite Micro, an int8 sum starts from the stored value 0."
 _INTEGERS = "int32 and int64 too, against LiteRT."
 _SPECTRUM = "Of the result of `RFFT2D`."
+_SIGNAL = "See [signal operators](compiler.md#signal-operators)."
 _TABLE = "int8 and int16 too, against LiteRT."
 _WIDE = "int16 too, against LiteRT."
 _WEIGHTS = "int8 or [compact](weights.md) weights, with one scale or one a channel."
@@ -205,8 +224,23 @@ OPERATORS = {
     "SUB": Support(add.convert, WIDE),
     "SUM": Support(reduce.convert_sum, USUAL, _INTEGERS),
     "SVDF": Support(recurrent.convert_svdf, NARROW, "int8 or int16 state for int8."),
+    "SignalDelay": _custom(frames.convert_delay, INT16, _SIGNAL),
+    "SignalEnergy": _custom(filter_bank.convert_energy, INT16, "Zero outside its range of bins."),
+    "SignalFftAutoScale": _custom(samples.convert_auto_scale, INT16),
+    "SignalFilterBank": _custom(filter_bank.convert_filter_bank, UINT32, "Constant filters."),
+    "SignalFilterBankLog": _custom(filter_bank.convert_logarithm, UINT32),
+    "SignalFilterBankSpectralSubtraction": _custom(noise.convert_subtraction, UINT32),
+    "SignalFilterBankSquareRoot": _custom(filter_bank.convert_square_root, ("uint64",)),
+    "SignalFramer": _custom(frames.convert_framer, INT16, "A frame that is not valid is zero."),
+    "SignalIrfft": _custom(real_fft.convert_inverse, TRANSFORMED, _FFT),
+    "SignalOverlapAdd": _custom(overlap_add.convert, INT16 + FLOAT),
+    "SignalPCAN": _custom(noise.convert_gain_control, UINT32),
+    "SignalRfft": _custom(real_fft.convert_forward, TRANSFORMED, _FFT),
+    "SignalStacker": _custom(frames.convert_stacker, INT16, "A stack that is not valid is zero."),
+    "SignalWindow": _custom(samples.convert_window, INT16),
     "TANH": Support(sigmoid.convert, USUAL),
     "TFLM_DECODE": Support(constants.convert_decode, ANY, _COMPACT, None),
+    "TFLite_Detection_PostProcess": _custom(convert_detection, FLOAT, _DETECTION),
     "TILE": Support(shapes.convert_tile, LITERT),
     "TOPK_V2": Support(top_k.convert, LITERT, "The first of equal values wins."),
     "TRANSPOSE": Support(constants.keeping_form(transpose.convert_transpose), USUAL),

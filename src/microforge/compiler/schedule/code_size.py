@@ -28,6 +28,20 @@ _HELPERS = {
     "mf_vector_fill": 24,
     "mf_vector_max": 60,
     "mf_vector_mean": 100,
+    "mf_fraction_dot_int16": 12,
+    "mf_fraction_dot_int32": 24,
+    "mf_scale_pair": 12,
+    "mf_complex_product": 16,
+    "MF_TAPER_PAIR": 30,
+    "mf_peak_sample": 44,
+    "mf_nearest_root": 220,
+    "mf_scaled_logarithm": 90,
+    "mf_gain_for_noise": 70,
+    "mf_push_candidate": 90,
+    "mf_drop_best_candidate": 130,
+    "mf_is_suppressed": 250,
+    # A kernel's two calls bring in `exp`, and arithmetic in double.
+    "mf_box_half_size": 1800,
 }
 _OTHER_CALL = 2
 # To call a kernel, and the C library's routines.

@@ -8,6 +8,7 @@ from ai_edge_litert.schema_py_generated import ModelT
 
 from microforge.data.reference.litert_gaps import spell_out
 from microforge.data.reference.look_up import expand_look_ups
+from microforge.data.reference.unwritten import clear_unwritten
 
 
 def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = False) -> bytes:
@@ -28,11 +29,13 @@ def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = Fal
     for quantization in biases:
         quantization.quantizedDimension = 0
     rewritten = expand_look_ups(model, every=for_litert), for_litert and spell_out(model)
+    cleared = clear_unwritten(model)
     if kept:
         model.subgraphs[0].outputs = [*model.subgraphs[0].outputs, *kept]
+    if kept or cleared:
         # A stored memory plan would let later layers overwrite them.
         model.metadata = [m for m in model.metadata or () if m.name != b"OfflineMemoryAllocation"]
-    if not (outside or biases or any(rewritten) or kept):
+    if not (outside or biases or any(rewritten) or cleared or kept):
         return content
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
