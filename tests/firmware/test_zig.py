@@ -22,6 +22,10 @@ FUNCTIONS = {
     "rintf": round,
     "fabsf": abs,
     "cosf": math.cos,
+    "powf(1.5f, x)": lambda x: 1.5**x,
+    "atan2f(x, -2)": lambda x: math.atan2(x, -2),
+    "atan2f(3, x)": lambda x: math.atan2(3, x),
+    "exp": math.exp,
     "sinf": math.sin,
     "tanhf": math.tanh,
     "erfcf": math.erfc,
@@ -55,7 +59,9 @@ def by_zig(name="mps2_an386", cflags=None):
     ],
 )
 def test_the_float_functions_are_right(board, tmp_path):
-    calls = "".join(f"y[{i}] = {name}(x);" for i, name in enumerate(FUNCTIONS))
+    calls = "".join(
+        f"y[{i}] = {name}{'(x)' * ('(' not in name)};" for i, name in enumerate(FUNCTIONS)
+    )
     build = handmade_build(
         tmp_path,
         f"float x = *(float *)in0, *y = (float *)out0; {calls}",

@@ -28,9 +28,9 @@ def rows(tmp_path, models, **settings):
 )
 def test_an_onnx_model_is_right_in_float_and_exact_in_int8(name, tmp_path):
     file, random = SHARED / f"onnx/{name}.onnx", np.random.default_rng(0)
-    shapes = (
-        [d.dim_value for d in x.type.tensor_type.shape.dim] for x in onnx.load(file).graph.input
-    )
+    graph = onnx.load(file).graph
+    inputs = (x for x in graph.input if x.name not in {each.name for each in graph.initializer})
+    shapes = ([d.dim_value for d in x.type.tensor_type.shape.dim] for x in inputs)
     save_data(tmp_path / "data.npz", [random.random((3, *shape), np.float32) for shape in shapes])
     models = {mode: {"path": str(file), "quantize": mode} for mode in ("none", "int8")}
     found = rows(tmp_path, models, dataset="data.npz", boards="host")
@@ -60,3 +60,15 @@ def test_a_keras_gru_is_small_and_keeps_its_score_despite_spikes(tmp_path):
     assert int(row["flash_bytes"]) <= 20_000
     assert float(row["score"]) >= float(row["float_score"]) - 0.02 > 0.8
     assert "Rare spikes in 'input_layer" in row["reason"]
+
+
+def test_a_float_detector_is_quantised_up_to_its_post_processing(tmp_path):
+    random = np.random.default_rng(0)
+    inputs = [random.uniform(0.3, 1, (20, 1, 12, last)).astype(np.float32) for last in (4, 3)]
+    converted = convert(
+        SHARED / "cases/converters/detection_postprocess.tflite", tmp_path, "int8", inputs
+    )
+    (main,) = converted.subgraphs
+    assert [each.dtype for each in main.inputs + main.outputs] == ["int8"] * 2 + ["float32"] * 4
+    wanted = np.load(converted.folder / "output_2.npy")[:, 0, 0, 0]
+    np.testing.assert_allclose(converted.outputs(inputs)[2][:, 0, 0], wanted, atol=0.01)

@@ -34,3 +34,10 @@ def test_random_inputs_vary(tmp_path):
     assert len(np.unique(first)) == 256
     assert (wide.min(), wide.max()) == (-32768, 32767)
     assert np.ptp(first.reshape(16, -1).mean(axis=1)) > 100
+
+
+def test_plain_int16_is_loud_like_audio_and_an_index_stays_small(tmp_path):
+    model = interface([tensor(500, dtype=dtype, scale=None) for dtype in ("int16", "int32")])
+    prepare_dataset(None, {}, model, None, tmp_path / "out")
+    audio, indices = open_tensors(tmp_path / "out", "input", 2)
+    assert (audio.min(), audio.max(), indices.min(), indices.max()) == (-32767, 32767, 0, 1)

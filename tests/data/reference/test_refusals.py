@@ -200,10 +200,10 @@ def test_without_tflite_micro_a_missing_operator_gives_the_same_graph(tmp_path, 
 @pytest.mark.parametrize(
     ("file", "reference", "words"),
     [
-        ("cases/converters/weights_by_offset.tflite", "tflite-micro", ""),
+        ("cases/converters/weights_by_offset.tflite", "litert", "behind the flatbuffer"),
         ("cases/converters/five_axes_compare.tflite", "tflite-micro", ""),
         ("cases/converters/six_axes_transpose_only_int8.tflite", "litert", "1D-5D"),
-        ("datasets/imu/gru.keras", "tflite-micro", ""),
+        ("datasets/imu/gru.keras", "tflite-micro", "Rare spikes"),
     ],
 )
 def test_files_from_real_converters_are_ok(tmp_path, file, reference, words):

@@ -49,7 +49,8 @@ def check_compiles(content: bytes, name: str) -> Conversion:
         subgraphs = read_subgraphs(content)
         refuse_npu_code(subgraphs, name)
         custom = {op.name for graph in subgraphs for op in graph.operators if op.is_custom}
-        if custom:
+        # Of these, LiteRT has only the one.
+        if custom := custom - {"TFLite_Detection_PostProcess"}:
             raise CaseError(
                 Status.UNSUPPORTED,
                 f"{name} cannot be calibrated, because it has the custom operators "

@@ -82,5 +82,8 @@ def _scaled(pattern: Array, tensor: TensorInfo, is_quiet: bool) -> Array:
         # Quiet signals lie around the zero point, and loud ones reach both ends of the range.
         centre = (tensor.zero_point or 0) if is_quiet else middle
         return np.asarray(np.clip(np.rint(centre + reach * pattern), limits.min, limits.max))
-    # A plain integer is likely to be an index, and only small ones are sure to be valid.
+    # Without a scale, these are audio samples.
+    if tensor.dtype == "int16":
+        return np.asarray(np.rint(pattern * np.iinfo(np.int16).max))
+    # Another plain integer is likely to be an index, and only small ones are sure to be valid.
     return pattern if semantics.holds_real_values(tensor) else pattern > 0

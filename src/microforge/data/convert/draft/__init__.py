@@ -108,7 +108,7 @@ class DraftOperator:
     # None stands for an optional operand that is left out.
     inputs: list[DraftTensor | None]
     outputs: list[DraftTensor]
-    # The schema's options object, such as `Conv2DOptionsT`.
+    # The schema's options object, such as `Conv2DOptionsT`, or a custom operator's bytes.
     options: Any = None
     # The graphs that it runs, in the order of `BODY_FIELDS`.
     bodies: tuple["Draft", ...] = ()
@@ -125,6 +125,10 @@ class DraftOperator:
         tensor = self.inputs[position]
         assert tensor is not None
         return tensor
+
+    @property
+    def is_custom(self) -> bool:
+        return isinstance(self.options, bytes)
 
     @property
     def operands(self) -> list[DraftTensor]:

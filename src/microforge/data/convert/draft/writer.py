@@ -52,8 +52,9 @@ def pack(file: schema.ModelT) -> bytes:
 
 
 def _code(name: str) -> Any:
-    code = getattr(schema.BuiltinOperator, name)
+    code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
     return schema.OperatorCodeT(
+        customCode=name if code == schema.BuiltinOperator.CUSTOM else None,
         builtinCode=code,
         deprecatedBuiltinCode=min(code, _LARGEST_SHORT_CODE),
         version=_VERSIONS.get(name, 1),
@@ -91,7 +92,9 @@ def _call(
         outputs=[indices[tensor] for tensor in operator.outputs],
         intermediates=[indices[tensor] for tensor in operator.intermediates] or None,
     )
-    if operator.options is not None:
+    if operator.is_custom:
+        call.customOptions = np.frombuffer(operator.options, np.uint8)
+    elif operator.options is not None:
         call.builtinOptions = options = copy.copy(operator.options)
         table = type(options).__name__.removesuffix("T")
         call.builtinOptionsType = getattr(schema.BuiltinOptions, table)

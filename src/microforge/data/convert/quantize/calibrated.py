@@ -35,11 +35,14 @@ class Calibrated:
         chosen = choose_bits(draft, bits, wide, self._observed)
         precisions = Precisions(chosen, lambda tensor, n: self._spans[tensor].quantization(n))
 
+        # A detector's classes and count are whole numbers.
+        boxes = {tensor for op in draft.operators if op.is_custom for tensor in op.outputs}
+
         def at_the_edge(
             tensor: DraftTensor, has: Quantization | None = None
         ) -> Quantization | None:
             own = 16 if tensor in wide or (wide and has and has.dtype == "int16") else bits
-            if not tensor.is_float or (has and has.dtype == f"int{own}"):
+            if not tensor.is_float or tensor in boxes or (has and has.dtype == f"int{own}"):
                 return has
             return precisions.quantization(tensor, own)
 
@@ -56,7 +59,12 @@ class Calibrated:
         """For each tensor of the main graph that an int8 model rounds."""
         narrow, draft = self.quantized(8), self.draft
         readers, used = narrow.draft.readers(), {*draft.readers(), *draft.outputs}
-        written = (t for op in draft.operators if not roles.only_moves(op) for t in op.outputs)
+        written = (
+            t
+            for op in draft.operators
+            if not (roles.only_moves(op) or op.is_custom)
+            for t in op.outputs
+        )
         roundings = {}
         for tensor in (t for t in (*draft.inputs, *written) if t.is_float and t in used):
             new = narrow.stored[tensor]

@@ -10,6 +10,7 @@
 float ceilf(float), floorf(float), rintf(float), fmodf(float, float), sqrtf(float);
 float expf(float), expm1f(float), logf(float), erfcf(float);
 float cosf(float), sinf(float), tanhf(float);
-double floor(double);
+float powf(float, float), atan2f(float, float);
+double floor(double), exp(double), sqrt(double);
 
 #endif

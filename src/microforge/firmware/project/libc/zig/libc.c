@@ -2,10 +2,32 @@
 #include <math.h>
 #include <string.h>
 
-/* Zig brings these two as musl's sources, which expect this much of musl's own build. */
+/* Zig brings these as musl's sources, which expect this much of musl's own build. */
 #define hidden
 #include "math/erff.c"
 #include "math/expm1f.c"
+#include "math/__math_divzerof.c"
+#include "math/__math_invalidf.c"
+#include "math/__math_oflowf.c"
+#include "math/__math_uflowf.c"
+#include "math/__math_xflowf.c"
+#include "math/atan2f.c"
+#include "math/exp2f_data.c"
+#undef N
+#include "math/powf.c"
+#include "math/powf_data.c"
+
+/* Three halvings bring any angle below 0.2, where six terms of the series are exact for a float. */
+float atanf(float x) {
+  double t = __builtin_isinf(x) ? __builtin_copysign(0x1p100, x) : x, sum = 0;
+  for (int i = 0; i < 3; i++) {
+    t /= 1 + __builtin_sqrt(1 + t * t);
+  }
+  for (int n = 11; n > 0; n -= 2) {
+    sum = 1.0 / n - t * t * sum;
+  }
+  return (float)(8 * t * sum);
+}
 
 /* (e^2x - 1) / (e^2x + 1), in a form that neither overflows nor cancels. */
 float tanhf(float x) {
