@@ -51,8 +51,8 @@ def test_one_refusal_names_every_node_and_no_other(tmp_path):
 def test_a_node_that_no_output_needs_may_be_anything(tmp_path):
     net = OnnxNet()
     x = net.Relu(net.input(1, 4))
-    net.Hardmax(x)
-    assert assert_converts(net.model(x), tmp_path).operators == ["RELU"]
+    net.Gate(net.ConstantOfShape([2**20, 2**20]), domain="mine")
+    assert convert(net.model(x), tmp_path).operators == ["RELU"]
 
 
 def test_nodes_may_stand_in_any_order_but_not_in_a_cycle(tmp_path):

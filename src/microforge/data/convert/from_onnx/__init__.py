@@ -16,6 +16,7 @@ from microforge.data.convert.from_onnx.errors import FileError
 from microforge.data.convert.from_onnx.file import inlined, read_model
 from microforge.data.convert.from_onnx.loops import set_outputs
 from microforge.data.convert.from_onnx.lowering import Binding, Lowering
+from microforge.data.convert.from_onnx.nodes import needed_nodes
 from microforge.data.convert.from_onnx.operators import KEEP_AXES, WANT_CHANNELS_LAST
 from microforge.data.convert.from_onnx.operators.quantized import as_in_the_file
 from microforge.data.convert.from_onnx.runtime import RuntimeSession
@@ -41,6 +42,10 @@ def _refusing(name: str, read: Callable[[], onnx.ModelProto]) -> Original:
         model = inlined(read())
         with np.errstate(all="ignore"):
             draft = lower_model(model)
+        # ONNX Runtime would run these too, though no limit has been held against them.
+        needed = set(needed_nodes(model.graph))
+        for index in sorted(set(range(len(model.graph.node))) - needed, reverse=True):
+            del model.graph.node[index]
         return Original(name, draft, "ONNX Runtime", lambda: RuntimeSession(model).infer)
     except FileError as error:
         reason = str(error)
