@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, FiniteFloat
 
 
 def as_list(value: Any) -> Any:
@@ -17,3 +17,4 @@ def refuse_boolean(value: Any) -> Any:
 
 WholeNumber = Annotated[int, BeforeValidator(refuse_boolean)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(refuse_boolean)]
+Number = Annotated[FiniteFloat, BeforeValidator(refuse_boolean)]

@@ -153,6 +153,25 @@ class Draft:
     outputs: list[DraftTensor] = field(default_factory=list)
     operators: list[DraftOperator] = field(default_factory=list)
 
+    def add(
+        self,
+        name: str,
+        inputs: Sequence[DraftTensor | Array],
+        output: DraftTensor | None = None,
+        options: Any = None,
+    ) -> DraftTensor:
+        """Appends an operator. Without an `output`, it gives the like of its first input."""
+        tensors = [t if isinstance(t, DraftTensor) else DraftTensor.constant(t) for t in inputs]
+        output = output or tensors[0].alike()
+        self.operators.append(DraftOperator(name, [*tensors], [output], options))
+        return output
+
+    def reshaped(self, source: DraftTensor, shape: Shape) -> DraftTensor:
+        if source.shape == shape:
+            return source
+        self.operators.append(DraftOperator.reshape(source, source.alike(shape)))
+        return self.operators[-1].output
+
     def with_bodies(self) -> Iterator["Draft"]:
         yield self
         for operator in self.operators:

@@ -1,0 +1,1 @@
+"""Front ends, which make a model's features of sound, as operators of its own graph."""
