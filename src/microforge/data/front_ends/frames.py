@@ -33,7 +33,7 @@ def each_frame(
     number, sound, *constants = body.inputs
 
     def place(steps: list[int]) -> DraftTensor:
-        operands = [number, np.array(steps, np.int32)]
+        operands = number, np.array(steps, np.int32)
         return body.add("MUL", operands, number.alike((2,)), schema.MulOptionsT())
 
     size = np.array([1, framing.window], np.int32)
