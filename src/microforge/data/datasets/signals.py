@@ -3,15 +3,12 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from microforge.data.datasets.mel_filters import mel_filters
 from microforge.data.datasets.sample import Array
 
 _FFT = 1024
 _HOP = 512
 _BANDS = 128
-# Slaney's mel scale is linear up to 1 kHz, which is 15 mel, and has 27 steps to a factor of 6.4.
-_KNEE_HZ = 1000
-_KNEE_MEL = 15
-_LOG_STEP = np.log(6.4) / 27
 
 
 def resize_smoothly(picture: Array, side: int) -> Array:
@@ -41,16 +38,5 @@ def log_mel_spectrogram(audio: Array, rate: int) -> Array:
     """Power in decibels, as `(frames, bands)`, from centred Hann windows."""
     frames = sliding_window_view(np.pad(audio, _FFT // 2), _FFT)[::_HOP]
     power = np.abs(np.fft.rfft(frames * np.hanning(_FFT + 1)[:-1])) ** 2
-    return np.asarray(10 * np.log10(power @ _mel_filters(rate).T + np.finfo(np.float64).eps))
-
-
-def _mel_filters(rate: int) -> Array:
-    """Triangles of equal area, from 0 Hz to half the sampling rate."""
-    mels = np.linspace(0, _KNEE_MEL + np.log(rate / 2 / _KNEE_HZ) / _LOG_STEP, _BANDS + 2)
-    edges = _KNEE_HZ * np.where(
-        mels < _KNEE_MEL, mels / _KNEE_MEL, np.exp((mels - _KNEE_MEL) * _LOG_STEP)
-    )
-    low, peak, high = edges[:-2, None], edges[1:-1, None], edges[2:, None]
-    hertz = np.fft.rfftfreq(_FFT, 1 / rate)
-    triangles = np.minimum((hertz - low) / (peak - low), (high - hertz) / (high - peak))
-    return np.asarray(np.maximum(triangles, 0) * 2 / (high - low))
+    filters = mel_filters(np.fft.rfftfreq(_FFT, 1 / rate), _BANDS, (0, rate / 2))
+    return np.asarray(10 * np.log10(power @ filters.T + np.finfo(np.float64).eps))
