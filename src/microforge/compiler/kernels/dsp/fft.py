@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from microforge.compiler.ir.builder import KernelBuilder, View
-from microforge.compiler.ir.expr import Expr, call
+from microforge.compiler.ir.expr import Expr, call, is_static
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.kernels.strategy import Strategy
 from microforge.compiler.operators.signal.complex_numbers import Complex, ComplexArithmetic
@@ -18,6 +18,8 @@ _CYCLES = 3.5
 
 
 class PairArithmetic(ComplexArithmetic):
+    holds_twiddles = True
+
     def zero(self) -> Complex:
         return (0,)
 
@@ -49,7 +51,7 @@ class PairArithmetic(ComplexArithmetic):
         return self._call("mf_scale_pair", *z, factor)
 
     def shrink(self, z: Complex, radix: int) -> Complex:
-        return self.scale(z, np.iinfo(np.int16).max // radix)
+        return z if is_static(*z) else self.scale(z, np.iinfo(np.int16).max // radix)
 
     def mean(self, a: Complex, b: Complex) -> Complex:
         return self._call("mf_mean_of_pairs", *a, *b)
@@ -59,6 +61,9 @@ class PairArithmetic(ComplexArithmetic):
 
     def conjugate(self, z: Complex) -> Complex:
         return self._call("mf_conjugate", *z)
+
+    def halved_conjugate(self, z: Complex) -> Complex:
+        return self._call("mf_halved_conjugate", *z)
 
     def _call(self, helper: str, *arguments: Expr) -> Complex:
         return self.named(call("int32", helper, *arguments))

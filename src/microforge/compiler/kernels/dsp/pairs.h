@@ -44,6 +44,12 @@ MF_INLINE int32_t mf_subtract_turned(int32_t a, int32_t b) { return mf_pair_ssax
 MF_INLINE int32_t mf_mean_of_pairs(int32_t a, int32_t b) { return mf_pair_shadd(a, b); }
 MF_INLINE int32_t mf_conjugate(int32_t z) { return mf_low_and_high(z, mf_subtract_pairs(0, z)); }
 
+/* mf_scale_pair of the conjugate and 16383, with no packing between the two. */
+MF_INLINE int32_t mf_halved_conjugate(int32_t z) {
+  const int32_t negated = mf_subtract_pairs(0, z);
+  return mf_high_and_high(mf_add_low_low(z, 32766, 1 << 15), mf_add_high_low(negated, 32766, 1 << 15));
+}
+
 MF_INLINE int32_t mf_mirrored_gap(int32_t a, int32_t b) {
   return mf_low_and_high(mf_pair_shsub(a, b), mf_pair_shsub(b, a));
 }

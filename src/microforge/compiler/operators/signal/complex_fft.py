@@ -5,8 +5,9 @@ at which a butterfly multiplies are those of KISS FFT, on which TFLite Micro's t
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from microforge.compiler.ir.builder import View
 from microforge.compiler.ir.expr import Expr
 from microforge.compiler.operators.signal.complex_numbers import Complex, ComplexArithmetic
 
-# Gives the input at `first + offset`. `first` is below `count`, and only it is unknown yet.
-PointLoader = Callable[[Expr, int, int], Complex]
+# Fewer butterflies do not repay a loop of their own.
+_FEWEST_SKIPPED = 8
 
 
 def radices(points: int) -> list[int]:
@@ -46,35 +47,73 @@ class ComplexFft:
     dtype: str
     is_inverse: bool
 
-    def write(self, load: PointLoader, data: View) -> None:
-        """The first stage gathers the input in digit-reversed order. The others work in place."""
-        k, z = self.numbers.k, self.numbers
-        first, *later = radices(self.points)
-        groups = self.points // first
-        starts = np.arange(groups).reshape(later).T.ravel()
-        order = k.constant("order", starts.astype(np.min_scalar_type(groups - 1)))
-        twiddles = None if z.has_exact_one else self._twiddles(first, 1)
-        for group in k.loop("group", groups):
-            start = k.let("start", order[group])
-            legs = [load(start, leg * groups, groups) for leg in range(first)]
-            place = k.pointer("place", data.address(2 * first * group), self.dtype, data.shape)
-            for leg, value in enumerate(self._butterfly(legs, twiddles, 0)):
-                z.store(place, leg, value)
-        span = first
+    def write(self, samples: View, data: View) -> None:
+        """Transforms pairs of samples, and zeros behind them, which so need no padded copy."""
+        span, *later = radices(self.points)
+        self.first_stage(samples, data, span)
         for radix in later:
-            self._stage(data, radix, span)
+            self.stage(data, radix, span)
             span *= radix
 
-    def _stage(self, data: View, radix: int, span: int) -> None:
+    def places(self) -> View:
+        """For each butterfly of the first stage, its number with the digits reversed."""
+        first, *later = radices(self.points)
+        groups = self.points // first
+        places = np.arange(groups).reshape(later[::-1]).T.ravel()
+        return self.numbers.k.constant("places", places.astype(np.min_scalar_type(groups - 1)))
+
+    def first_stage(self, samples: View, data: View, radix: int) -> None:
+        """Reads the samples in order, and scatters its results. The other stages work in place."""
+        k, z = self.numbers.k, self.numbers
+        groups, places = self.points // radix, self.places()
+        twiddles = None if z.has_exact_one else self._twiddles(radix, 1)
+        # Between these, the same legs are padding.
+        cuts = {0, samples.size // 2 % groups, (samples.size + 1) // 2 % groups, groups}
+        for start, end in pairwise(sorted(cuts)):
+            for group in k.loop("group", end - start, start):
+                address = data.address(2 * radix * places[group])
+                place = k.pointer("place", address, self.dtype, data.shape)
+                legs = []
+                for offset in range(0, self.points, groups):
+                    parts = samples.size - 2 * (start + offset)
+                    if parts == 1:
+                        legs.append(z.load_real(samples, samples.size - 1))
+                    else:
+                        legs.append(z.load(samples, group + offset) if parts > 0 else z.zero())
+                factors = self._factors(twiddles, radix, 0)
+                for leg, value in enumerate(self._butterfly(legs, factors)):
+                    z.store(place, leg, value)
+
+    def stage(self, data: View, radix: int, span: int) -> None:
         """Joins each `radix` transforms of `span` points into one."""
         k, z = self.numbers.k, self.numbers
-        twiddles = self._twiddles(radix, span)
-        for group, i in k.grid(group=self.points // (radix * span), i=span):
-            address = data.address(2 * (group * radix * span + i))
-            place = k.pointer("place", address, self.dtype, data.shape)
+        twiddles, groups = self._twiddles(radix, span), self.points // (radix * span)
+
+        def join(first: Expr, factors: Iterable[Complex]) -> None:
+            place = k.pointer("place", data.address(2 * first), self.dtype, data.shape)
             legs = [z.load(place, leg * span) for leg in range(radix)]
-            for leg, value in enumerate(self._butterfly(legs, twiddles, i)):
+            for leg, value in enumerate(self._butterfly(legs, factors)):
                 z.store(place, leg * span, value)
+
+        if not z.holds_twiddles or groups == 1:
+            for group, i in k.grid(group=groups, i=span):
+                join(group * radix * span + i, self._factors(twiddles, radix, i))
+            return
+        # A group's first butterfly multiplies by 1.
+        skipped = int(z.has_exact_one and groups >= _FEWEST_SKIPPED)
+        for group in k.loop("group", groups * skipped):
+            join(group * radix * span, ())
+        for i in k.loop("i", span - skipped, skipped):
+            factors = list(self._factors(twiddles, radix, i))
+            for group in k.loop("group", groups):
+                join(group * radix * span + i, factors)
+
+    def _factors(self, twiddles: View | None, radix: int, i: Expr) -> Iterator[Complex]:
+        """Those of butterfly i. Each is loaded only when it is asked for."""
+        if twiddles is not None:
+            z, address = self.numbers, twiddles.address(2 * (radix - 1) * i)
+            own = z.k.pointer("factors", address, self.dtype, twiddles.shape)
+            yield from (z.load(own, leg) for leg in range(radix - 1))
 
     def _twiddles(self, radix: int, span: int) -> View:
         """A stage has its own, in the order of their use. Together they are one circle's worth."""
@@ -86,13 +125,11 @@ class ComplexFft:
         turn = (2 if self.is_inverse else -2) * math.pi
         return unit_circle((turn * power / self.points for power in powers), self.dtype)
 
-    def _butterfly(self, legs: list[Complex], twiddles: View | None, i: Expr) -> Sequence[Complex]:
+    def _butterfly(self, legs: list[Complex], factors: Iterable[Complex]) -> Sequence[Complex]:
         z, radix = self.numbers, len(legs)
         legs = [z.shrink(leg, radix) for leg in legs]
-        if twiddles is not None:
-            address = twiddles.address(2 * (radix - 1) * i)
-            own = z.k.pointer("factors", address, self.dtype, twiddles.shape)
-            legs[1:] = [z.multiply(leg, z.load(own, n)) for n, leg in enumerate(legs[1:])]
+        for leg, factor in enumerate(factors, 1):
+            legs[leg] = z.multiply(legs[leg], factor)
         return {2: self._two, 3: self._three, 4: self._four, 5: self._five}[radix](legs)
 
     def _two(self, legs: list[Complex]) -> Sequence[Complex]:

@@ -25,6 +25,8 @@ class ComplexArithmetic(ABC):
 
     # Whether a value that `shrink` gave stays the same under the twiddle factor that stands for 1.
     has_exact_one: ClassVar[bool] = True
+    # Whether a butterfly leaves registers enough to keep its twiddle factors for the next group.
+    holds_twiddles: ClassVar[bool] = False
 
     @abstractmethod
     def zero(self) -> Complex: ...
@@ -74,6 +76,9 @@ class ComplexArithmetic(ABC):
 
     @abstractmethod
     def conjugate(self, z: Complex) -> Complex: ...
+
+    def halved_conjugate(self, z: Complex) -> Complex:
+        return self.shrink(self.conjugate(z), 2)
 
     def named(self, *parts: Expr) -> Complex:
         return tuple(self.k.let("z", part) for part in parts)

@@ -8,7 +8,6 @@ butterfly joins the two into bins k and n / 2 - k, or parts them again.
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import partial
 
 from microforge.compiler.ir.builder import KernelBuilder, View
 from microforge.compiler.ir.expr import Expr
@@ -56,9 +55,10 @@ class SignalTransform(Operation):
         angles = (sign * math.pi * (i / points + 0.5) for i in range(1, points // 2 + 1))
         twiddles = z.k.constant("bin_twiddles", unit_circle(angles, spectrum.dtype))
         for i in z.k.loop("bin", points // 2, 1):
-            own = z.shrink(z.load(spectrum, i), 2)
-            mirrored = z.shrink(z.conjugate(z.load(spectrum, points - i)), 2)
-            odd = z.multiply(z.subtract(own, mirrored), z.load(twiddles, i - 1))
+            own, mirrored = z.load(spectrum, i), z.load(spectrum, points - i)
+            twiddle = z.load(twiddles, i - 1)
+            own, mirrored = z.shrink(own, 2), z.halved_conjugate(mirrored)
+            odd = z.multiply(z.subtract(own, mirrored), twiddle)
             yield i, z.add(own, mirrored), odd
 
 
@@ -67,7 +67,7 @@ class SignalRfft(SignalTransform):
 
     def _transform(self, z: ComplexArithmetic, source: View, output: View) -> None:
         points = self.length // 2
-        ComplexFft(z, points, source.dtype, False).write(partial(_padded, z, source), output)
+        ComplexFft(z, points, source.dtype, False).write(source, output)
         even, odd = (z.shrink(z.load_real(output, part), 2) for part in (0, 1))
         z.store(output, 0, z.add(even, odd))
         z.store(output, points, z.subtract(even, odd))
@@ -86,29 +86,9 @@ class SignalIrfft(SignalTransform):
         for i, even, odd in self._halves(z, source, 1):
             z.store(paired, i, z.add(even, odd))
             z.store(paired, points - i, z.conjugate(z.subtract(even, odd)))
-        ComplexFft(z, points, source.dtype, True).write(partial(_padded, z, paired), output)
+        ComplexFft(z, points, source.dtype, True).write(paired, output)
         for i in k.loop("i", self.length if output.dtype == "float32" else 0):
             output[i] = output[i] / float(self.length)
-
-
-def _padded(z: ComplexArithmetic, samples: View, first: Expr, offset: int, count: int) -> Complex:
-    """A `PointLoader` that reads zeros behind the samples, so that they need no padded copy."""
-    k, (pairs, is_odd) = z.k, divmod(samples.size, 2)
-    if offset + count <= pairs:
-        return z.load(samples, first + offset)
-    if offset >= pairs + is_odd:
-        return z.zero()
-    parts = [k.variable("padded", part) for part in z.zero()]
-
-    def keep(value: Complex) -> None:
-        for variable, part in zip(parts, value, strict=True):
-            variable.value = part
-
-    with k.when(offset < pairs and first < pairs - offset):
-        keep(z.load(samples, first + offset))
-    with k.when(is_odd and first == pairs - offset):
-        keep(z.load_real(samples, 2 * pairs))
-    return z.named(*(variable.value for variable in parts))
 
 
 def _read_transform(node: Node) -> tuple[FileTensor, FileTensor, int]:
