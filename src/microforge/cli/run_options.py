@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -43,8 +44,9 @@ def read_request(parser: argparse.ArgumentParser, words: Sequence[str]) -> Reque
         raise CommandError("--dataset and --name are for model files; give one.")
     elif given := conversion_settings(options):
         key = next(iter(given))
+        flag = key.replace("_", "-")
         raise CommandError(
-            f"--{key} is for model files; give one, or set `{key}` in the configuration."
+            f"--{flag} is for model files; give one, or set `{key}` in the configuration."
         )
     options.config += [f"{key}={_yaml(value)}" for key, value in settings.items() if value]
     try:
@@ -96,6 +98,10 @@ def add_conversion_options(parser: argparse.ArgumentParser) -> None:
         "--calibration", metavar="DATASET", help="what quantising calibrates on; default: --dataset"
     )
     add("--signature", metavar="NAME", help="the one to compile, of a file that has several")
+    add(
+        "--front-end", metavar="KIND", help="micro_features, a .tflite file, or '{kind: mfcc, ...}'"
+    )
+    add("--decision", metavar="KEYS", help="such as '{threshold: 0.97, average_over: 5}'")
 
 
 def conversion_settings(options: argparse.Namespace) -> dict[str, Any]:
@@ -105,8 +111,25 @@ def conversion_settings(options: argparse.Namespace) -> dict[str, Any]:
         "quantize": options.quantize,
         "signature": options.signature,
         "calibration": calibration,
+        "front_end": options.front_end and _front_end(options.front_end, options.directory),
+        "decision": options.decision
+        and _mapping("--decision", options.decision, options.directory),
     }
     return {key: value for key, value in given.items() if value}
+
+
+def _front_end(word: str, directory: Path) -> dict[str, Any]:
+    if not word.startswith("{"):
+        return {"path": locate(Path(word), directory)} if is_model(word) else {"kind": word}
+    return _mapping("--front-end", word, directory)
+
+
+def _mapping(flag: str, text: str, directory: Path) -> dict[str, Any]:
+    with suppress(yaml.YAMLError):
+        if isinstance(keys := yaml.safe_load(text), dict):
+            path = {"path": locate(Path(str(keys["path"])), directory)} if "path" in keys else {}
+            return keys | path
+    raise CommandError(f"{flag} is {text!r}; write its keys in quotes, as '{{key: value, ...}}'.")
 
 
 def add_running_options(parser: argparse.ArgumentParser) -> None:
@@ -135,7 +158,9 @@ def _benchmarks(models: Sequence[Path], options: argparse.Namespace) -> dict[str
     return benchmarks
 
 
-def dataset_setting(word: str, directory: Path) -> dict[str, str]:
+def dataset_setting(word: str, directory: Path) -> dict[str, Any]:
+    if word.startswith("{") and ": " in word:
+        return _mapping("A data set", word, directory)
     if not Path(word).exists() and word in load_builtin_datasets(workflow_root()):
         return {"builtin": word}
     return {"path": locate(Path(word), directory)}

@@ -94,9 +94,10 @@ def _compile(imported: Path, destination: Path, recipe: _Recipe) -> None:
     for name, source in sources.items():
         (destination / name).write_bytes(source)
     (destination / RELAX_FILE).write_text(module.script() + "\n", encoding="utf-8")
+    model = ModelSummary.read(imported / SUMMARY_FILE)
     BuildReport(
         options=options,
-        model=ModelSummary.read(imported / SUMMARY_FILE),
+        model=model,
         sources=tuple(sources),
         workspace_bytes=plan.workspace_bytes,
         input_offsets=tuple(plan.place(value).position for value in plan.storage.held_inputs),
@@ -105,7 +106,7 @@ def _compile(imported: Path, destination: Path, recipe: _Recipe) -> None:
         estimated_flash_bytes=estimated_flash(plan),
         layers=tuple(layer_plans(plan, program.functions)),
         trace_points=tuple(program.trace_points),
-        notes=notes(plan, options),
+        notes=notes(plan, options, model),
     ).write(destination / REPORT_FILE)
 
 

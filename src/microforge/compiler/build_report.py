@@ -10,6 +10,7 @@ from microforge.compiler.memory.plan import MemoryPlan
 from microforge.compiler.plan_step import Call
 from microforge.compiler.schedule.choices import signature
 from microforge.formats.build import PLAIN_KERNEL, BuildOptions, LayerPlan
+from microforge.formats.model import ModelSummary
 
 
 def layer_plans(plan: MemoryPlan, functions: Mapping[Call, str]) -> Iterator[LayerPlan]:
@@ -38,19 +39,21 @@ def layer_plans(plan: MemoryPlan, functions: Mapping[Call, str]) -> Iterator[Lay
             )
 
 
-def notes(plan: MemoryPlan, options: BuildOptions) -> tuple[str, ...]:
+def notes(plan: MemoryPlan, options: BuildOptions, model: ModelSummary) -> tuple[str, ...]:
     timed_whole = (
         f"The loop of layer {index} calls over {MOST_TIMED_CALLS:,} kernels, so layers.csv has all "
         f"its time under one {call.layer.operator}."
         for index, call in sorted(long_loops(plan).items())
     )
-    return *_plain_kernels(plan, options), *timed_whole
+    return *_plain_kernels(plan, options, model), *timed_whole
 
 
-def _plain_kernels(plan: MemoryPlan, options: BuildOptions) -> tuple[str, ...]:
+def _plain_kernels(plan: MemoryPlan, options: BuildOptions, model: ModelSummary) -> tuple[str, ...]:
+    """Of the model's own layers, which a user can change."""
+    own = {layer.index for layer in model.own_layers}
     untuned: dict[str, set[int]] = defaultdict(set)
     for call in plan.calls:
-        if call.kernel.name == PLAIN_KERNEL:
+        if call.kernel.name == PLAIN_KERNEL and call.layer.index in own:
             untuned[call.layer.operator].add(call.layer.index)
     if options.traits.kernels == "none" or not untuned:
         return ()

@@ -21,6 +21,7 @@ from microforge.formats.cmsis_nn import CmsisNn
 from microforge.formats.conversion import ConversionOptions, model_format
 from microforge.formats.dataset import DatasetSpec
 from microforge.formats.fit import ChipMemory
+from microforge.formats.front_end_kinds import front_end_name
 from microforge.formats.model import TFLITE_FILE
 from microforge.formats.point import Point
 from microforge.formats.program import ZIG
@@ -79,14 +80,15 @@ class BenchmarkModel:
 
     @cached_property
     def needs_conversion(self) -> bool:
-        is_changed = self.options.signature or self.options.quantize not in (None, "none")
+        wanted = self.conversion
+        is_changed = wanted.signature or wanted.surrounds or wanted.quantize not in (None, "none")
         is_other = model_format(self.source) != "tflite"
         return not (self.archive or self.point) and bool(is_other or is_changed)
 
     @property
     def conversion(self) -> ConversionOptions:
-        given = self.options.model_dump(include=set(ConversionOptions.model_fields))
-        return ConversionOptions(**given)
+        keys = ConversionOptions.model_fields
+        return ConversionOptions(**{key: getattr(self.options, key) for key in keys})
 
     @property
     def dataset_sources(self) -> dict[str, Source]:
@@ -230,10 +232,10 @@ class Case:
     def columns(self) -> CaseColumns:
         options = self.model.options
         kernels = (f"{name}={path}" for name, path in sorted(options.custom_ops.items()))
-        left_out = {"cflags", "cmsis_nn", "template", "custom_ops"}
+        left_out = {"cflags", "cmsis_nn", "template", "custom_ops", "front_end", "decision"}
         if self.traits.compiler != "relay":
             left_out.add("relay_python")
-        if not self.model.needs_conversion:
+        if not (is_converted := self.model.needs_conversion):
             left_out.update(ConversionOptions.model_fields)
         if options.quantize != "mixed":
             left_out.add("max_score_drop")
@@ -248,6 +250,8 @@ class Case:
             custom_ops=shlex.join(kernels),
             cmsis_nn=str(self.cmsis_nn.library) if self.cmsis_nn else None,
             template=str(options.template.path) if options.template else None,
+            front_end=front_end_name(options.front_end) if is_converted else None,
+            decision=str(options.decision) if is_converted and options.decision else None,
             **options.model_dump(mode="json", include=set(CaseColumns.model_fields) - left_out),
         )
         # Also where Zig only stands in, so that no table hides what built it.

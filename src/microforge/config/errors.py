@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -11,13 +11,15 @@ from microforge.config.schema import BenchmarkSettings, ModelSettings, Settings
 from microforge.formats.budgets import Budgets, Expectations
 from microforge.formats.cmsis_nn import CmsisNn
 from microforge.formats.dataset import DatasetSpec, SampleFile
+from microforge.formats.decision import Decision
+from microforge.formats.front_end_kinds import KINDS
 from microforge.formats.original import TensorSettings
 from microforge.formats.source import Source
 from microforge.formats.template import Template
 from microforge.formats.variant import Variant
 
 # The model of the mapping under each key. Those of `_COLLECTIONS` have a name or index between.
-_MAPPINGS: dict[str | int, type[BaseModel]] = {
+_MAPPINGS: dict[Any, type[BaseModel]] = {
     "dataset": DatasetSpec,
     "calibration": DatasetSpec,
     "masks": Source,
@@ -26,6 +28,8 @@ _MAPPINGS: dict[str | int, type[BaseModel]] = {
     "expect": Expectations,
     "cmsis_nn": CmsisNn,
     "template": Template,
+    "decision": Decision,
+    **KINDS,
 }
 _COLLECTIONS: dict[str | int, type[BaseModel]] = {
     "benchmarks": BenchmarkSettings,
@@ -83,13 +87,15 @@ def explain(error: ValidationError, inside: str = "") -> ConfigError:
         cause = "it has no value; give one, indented below it if it is a mapping, or remove the key"
     elif mistake["type"] == "too_short":
         cause = "give at least one"
-    elif mistake["type"] in ("model_type", "dict_type"):
+    elif mistake["type"] in ("model_type", "dict_type", "model_attributes_type"):
         cause = f"expected lines of `key: value`, not {given!r}"
     elif mistake["type"] == "tuple_type":
         cause = f"expected a list, not {given!r}"
     else:
         cause = f"{mistake['msg'].replace('Input should', 'it should')}, not {given!r}"
-    parts = (str(part) for part in (inside, *place) if part not in ("", "[key]"))
+    kinds = {index + 1 for index, part in enumerate(place) if part == "front_end"}
+    keys = (part for index, part in enumerate(place) if not (index in kinds and part in KINDS))
+    parts = (str(part) for part in (inside, *keys) if part not in ("", "[key]"))
     return ConfigError(".".join(parts), cause)
 
 
@@ -99,5 +105,7 @@ def _model_at(place: Sequence[str | int]) -> type[BaseModel]:
     for key in parts:
         if key in _COLLECTIONS:
             next(parts)
-        model = (_MAPPINGS | _COLLECTIONS)[key]
+        # Its kind follows.
+        if key != "front_end":
+            model = (_MAPPINGS | _COLLECTIONS)[key]
     return model

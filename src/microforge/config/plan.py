@@ -19,6 +19,7 @@ from microforge.config.layers import (
 )
 from microforge.config.resolve import (
     check_exists,
+    check_surroundings,
     resolve_archive,
     resolve_boards,
     resolve_calibration,
@@ -94,6 +95,7 @@ def load_plan(
             dataset, metric = resolve_dataset(scored, datasets)
             check_exists(where, entry.path)
             archive = resolve_archive(where, entry)
+            check_surroundings(where, options, archive is not None)
             calibration = resolve_calibration(scored, datasets)
             model = BenchmarkModel(
                 title,

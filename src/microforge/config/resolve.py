@@ -13,6 +13,7 @@ from microforge.formats.board import Board, Timeouts
 from microforge.formats.budgets import Budgets, Expectations
 from microforge.formats.cmsis_nn import CmsisNn
 from microforge.formats.dataset import DatasetSpec, metric_file
+from microforge.formats.front_end_kinds import front_end_file
 from microforge.formats.original import ARCHIVE_SUFFIXES
 from microforge.formats.status import CaseError
 
@@ -83,6 +84,7 @@ def resolve_options(levels: Mapping[str, Options], boards: Mapping[str, Board]) 
             for name in (name for name in getattr(level, key) if name not in boards):
                 raise ConfigError(f"{where}{key}", unknown("board", name, boards))
         check_exists(f"{where}tuning", level.tuning)
+        check_exists(f"{where}front_end", front_end_file(level.front_end))
         if level.cmsis_nn:
             _check_cmsis_nn(f"{where}cmsis_nn", level.cmsis_nn, boards)
         if level.template:
@@ -113,6 +115,17 @@ def resolve_archive(where: str, entry: ModelSettings) -> ArchiveSettings | None:
     if entry.reference and len(given) > 1:
         raise ConfigError(where, "`reference` gives the tensors: remove `inputs` and `outputs`")
     return ArchiveSettings(**given)
+
+
+def check_surroundings(where: str, options: Options, is_archive: bool) -> None:
+    for key in (key for key in ("front_end", "decision") if getattr(options, key)):
+        if is_archive:
+            raise ConfigError(where, f"an archive is compiled already: set `{key}: null` for it")
+        if options.project_type == "mlperftiny":
+            cause = f"MLPerf Tiny's firmware runs the model alone: remove `{key}` or `project_type`"
+            raise ConfigError(where, cause)
+    if options.front_end and options.decision and options.decision.step_ms:
+        raise ConfigError(where, "the front end sets the pace: remove `step_ms` from `decision`")
 
 
 def resolve_dataset(

@@ -18,6 +18,8 @@ from microforge.formats.build import BuildOptions
 from microforge.formats.cmsis_nn import CmsisNn
 from microforge.formats.conversion import DEFAULT_SCORE_DROP, Quantize
 from microforge.formats.dataset import DatasetSpec, Metric
+from microforge.formats.decision import Decision
+from microforge.formats.front_end_kinds import FrontEnd
 from microforge.formats.original import TensorSettings
 from microforge.formats.project import ProjectType
 from microforge.formats.record import Record
@@ -104,6 +106,8 @@ class Options(Record):
         DEFAULT_SCORE_DROP
     )
     signature: Annotated[str, Field(min_length=1)] | None = None
+    front_end: FrontEnd | None = None
+    decision: Decision | None = None
 
     project_type: ProjectType = "host_driven"
     baud_rate: Annotated[Count, Field(ge=1200, le=4_000_000)] | None = None
@@ -176,11 +180,14 @@ def json_schema() -> str:
     for name in ("ModelSettings", "DatasetSpec", "Source", "SampleFile", "Template"):
         definitions[name]["type"] = ["object", "string"]
     definitions["ModelSettings"]["type"].append("null")
+    classes = definitions["Decision"]["properties"]
+    classes["background"] = {"anyOf": [classes["background"], classes["background"]["items"]]}
     for level in (schema, definitions["BenchmarkSettings"], definitions["ModelSettings"]):
         keys = level["properties"]
         for key in ("boards", "variants", "serial_number"):
             keys[key] = {"anyOf": [keys[key], keys[key]["items"]]}
         keys["board_variants"]["additionalProperties"] = keys["variants"]
+        keys["front_end"]["anyOf"].append({"type": "string"})
         keys["cflags"]["anyOf"].append({"type": "string"})
         keys["samples"]["anyOf"].append({"const": "all"})
         keys["shards"]["anyOf"].append({"const": "auto"})

@@ -29,6 +29,8 @@ class Comparison(Record):
     saturated: bool | None = None
     target: float | None = None
     meets_target: bool | None = None
+    miss_rate: float | None = None
+    false_accepts_per_hour: float | None = None
     # Why the reference is not the one that the model calls for.
     reference_note: str = ""
     # Why no metric suits the model unasked.

@@ -4,6 +4,8 @@ from importlib.util import find_spec
 from pathlib import PurePath
 from typing import Literal
 
+from microforge.formats.decision import Decision
+from microforge.formats.front_end_kinds import FrontEnd
 from microforge.formats.record import Record
 from microforge.formats.source import Source
 
@@ -45,6 +47,13 @@ class ConversionOptions(Record):
     quantize: Quantize | None = None
     max_score_drop: float = DEFAULT_SCORE_DROP
     signature: str | None = None
+    front_end: FrontEnd | None = None
+    decision: Decision | None = None
+
+    @property
+    def surrounds(self) -> bool:
+        """Whether the model gets layers before or behind its own."""
+        return bool(self.front_end or self.decision)
 
 
 class LayerRounding(Record):

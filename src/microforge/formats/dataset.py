@@ -16,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
+from microforge.formats.front_end import MAX_SAMPLE_RATE
 from microforge.formats.source import Location, Source
+from microforge.formats.values import Count
 
 DATA_KEY = "data"
 LIST_KEY = "list"
@@ -53,6 +55,13 @@ def _check_class_name(value: object) -> object:
     return value
 
 
+def _check_channel(value: object) -> object:
+    if value not in (None, "mix") and not (type(value) is int and value >= 0):
+        raise ValueError(f"{value!r} is no channel: give its number from 0, or mix")
+    return value
+
+
+ClipEnd = Literal["end", "start", "both"]
 ClassName = Annotated[str, BeforeValidator(_check_class_name)]
 Metric = Annotated[str, AfterValidator(_check_metric)]
 Deviation = Annotated[FiniteFloat, Field(gt=0)]
@@ -97,6 +106,14 @@ class DatasetSpec(Location):
     color: Literal["rgb", "gray"] | None = None
     resize: Literal["nearest", "bilinear", "bicubic", "lanczos", "box"] | None = None
     uint8_to_int8: bool = False
+    # Sound. The rate is the front end's, or without one that of the first file.
+    sample_rate: Annotated[Count, Field(le=MAX_SAMPLE_RATE)] | None = None
+    resample: bool = False
+    # Of a file that has several: their mean, or the one of this number, from 0.
+    channel: Annotated[Literal["mix"] | int | None, BeforeValidator(_check_channel)] = None
+    # Where a clip that is too short gets zeros, and where one that is too long loses samples.
+    pad: ClipEnd | None = None
+    trim: ClipEnd | None = None
     # Real values are (value - mean) / std, with one number or one for each channel.
     mean: FiniteFloat | tuple[FiniteFloat, ...] | None = None
     std: Deviation | tuple[Deviation, ...] | None = None

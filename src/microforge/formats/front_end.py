@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, FiniteFloat, model_validator
 
 from microforge.formats.record import Record
+from microforge.formats.user_path import UserPath
 from microforge.formats.values import Count, Number
 
 MAX_SAMPLE_RATE = 384_000
@@ -49,6 +50,11 @@ class FrontEndSettings(Record):
         """Whether a frame's features depend on later frames, as they do on a clip's peak."""
         return False
 
+    @property
+    def lists_frames_first(self) -> bool:
+        """Whether its usual library does, which decides for a model whose input is one row."""
+        return True
+
     def samples_in(self, key: str) -> int:
         """Those of the duration that `key` sets."""
         samples = getattr(self, key) * self.sample_rate / 1000
@@ -59,3 +65,11 @@ class FrontEndSettings(Record):
                 f"of them, such as {nearest:.7g}"
             )
         return round(samples)  # type: ignore[no-any-return]
+
+
+class FileFrontEnd(FrontEndSettings):
+    """A `.tflite` file that makes one frame of features from one window of samples."""
+
+    kind: Literal["file"] = "file"
+    path: UserPath
+    step_ms: Milliseconds | None = None

@@ -173,6 +173,10 @@ class MelSettings(FrontEndSettings):
         return self.bands
 
     @property
+    def lists_frames_first(self) -> bool:
+        return self.convention != "librosa"
+
+    @property
     def needs_loudest_band(self) -> bool:
         return self.subtract_max or self.top_db is not None
 

@@ -1,13 +1,16 @@
 """`model.json`: what the import stage learned about a model."""
 
 import math
+from operator import not_
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from microforge.formats.record import Record
 from microforge.formats.source import Source
+from microforge.formats.surroundings import Surroundings
 
 SUMMARY_FILE = "model.json"
 GRAPH_FILE = "graph.json"
@@ -56,3 +59,19 @@ class ModelSummary(Record):
     # The interpreter that is right about this model; None if it has a user's kernel.
     reference: Literal["tflite-micro", "litert"] | None = "tflite-micro"
     reference_note: str = ""
+    surroundings: Surroundings | None = Field(default=None, exclude_if=not_)
+
+    @property
+    def own_layers(self) -> tuple[LayerInfo, ...]:
+        """Without those of a front end or a decision."""
+        return (
+            self.layers[slice(*self.surroundings.own_layers)] if self.surroundings else self.layers
+        )
+
+    @property
+    def own_outputs(self) -> tuple[TensorInfo, ...]:
+        return self.outputs[: self.surroundings.own_outputs] if self.surroundings else self.outputs
+
+    @property
+    def is_stream(self) -> bool:
+        return self.surroundings is not None and self.surroundings.is_stream

@@ -40,6 +40,8 @@ class CaseColumns(Record):
     quantize: str | None = None
     max_score_drop: float | None = None
     signature: str | None = None
+    front_end: str | None = None
+    decision: str | None = None
 
 
 class ResultColumns(Record):
@@ -64,6 +66,8 @@ class ResultColumns(Record):
     saturated: bool | None = None
     target: float | None = None
     meets_target: bool | None = None
+    miss_rate: float | None = None
+    false_accepts_per_hour: float | None = None
 
     instructions: int | None = None
     cycles: int | None = None
@@ -75,6 +79,8 @@ class ResultColumns(Record):
     latency_ms_stddev: float | None = None
     latency_source: str | None = None
     latency_error: float | None = None
+    front_end_instructions: int | None = None
+    busy_share: float | None = None
 
     flash_bytes: int | None = None
     ram_bytes: int | None = None
@@ -119,6 +125,8 @@ _LATER_COLUMNS = (
     *("latency_error", "ram_share", "flash_share"),
     *("ram_excess_bytes", "flash_excess_bytes", "overwrite_inputs"),
     *("float_max_abs_error", "quantize", "max_score_drop", "signature"),
+    *("front_end", "decision", "front_end_instructions", "busy_share"),
+    *("miss_rate", "false_accepts_per_hour"),
 )
 _ALL = dict.fromkeys((*KEY_COLUMNS, *ResultColumns.model_fields, *CaseColumns.model_fields))
 COLUMNS = (*(name for name in _ALL if name not in _LATER_COLUMNS), *_LATER_COLUMNS)

@@ -14,7 +14,13 @@ from microforge.formats.conversion import (
     Signatures,
 )
 from microforge.formats.fit import Shortfall
-from microforge.formats.measurement import FOOTPRINT_FILE, MEASUREMENT_FILE, Footprint, Measurement
+from microforge.formats.measurement import (
+    FOOTPRINT_FILE,
+    MEASUREMENT_FILE,
+    Footprint,
+    LayerCounts,
+    Measurement,
+)
 from microforge.formats.model import SUMMARY_FILE, ModelSummary
 from microforge.formats.npu import NPU_FILE, PARTITION_FILE, NpuReport, Placement
 from microforge.formats.outcome import read_outcome
@@ -89,6 +95,20 @@ def _comparison(folder: Path) -> Findings:
         return Findings(cells, Status.FAILED, comparison.scoring_failure)
     remarks = (comparison.reference_note, comparison.why_unscored)
     return Findings(cells, reason=" ".join(filter(None, remarks)))
+
+
+def stream_cells(
+    build: BuildReport, counts: LayerCounts, latency_ms: float | None
+) -> dict[str, float | None]:
+    """The front end's share of an inference, and an inference's share of real time."""
+    surroundings, cells = build.model.surroundings, dict[str, float | None]()
+    if surroundings and surroundings.audio and counts.instructions:
+        counted = zip(build.layers, counts.instructions, strict=True)
+        first = surroundings.own_layers[0]
+        cells["front_end_instructions"] = sum(n for layer, n in counted if layer.index < first)
+    if surroundings and surroundings.step_seconds and latency_ms:
+        cells["busy_share"] = latency_ms / 1000 / surroundings.step_seconds
+    return cells
 
 
 def _template(folder: Path) -> Findings:

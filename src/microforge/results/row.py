@@ -8,12 +8,14 @@ from microforge.formats.budgets import Gates
 from microforge.formats.build import REPORT_FILE, BuildOptions, BuildReport
 from microforge.formats.comparison import COMPARISON_FILE, Comparison
 from microforge.formats.fit import Need, Shortfall
+from microforge.formats.measurement import PROFILE_FILE, LayerCounts
 from microforge.formats.outcome import succeeded
 from microforge.formats.point import Point
+from microforge.formats.record import Record
 from microforge.formats.row import COLUMNS, SATURATED_NOTE, CaseColumns, Row
 from microforge.formats.status import RETRIED, Status
 from microforge.formats.variant import TRAITS
-from microforge.results.findings import Findings, read_findings
+from microforge.results.findings import Findings, read_findings, stream_cells
 from microforge.results.gates import judge
 from microforge.results.layers import LAYERS_FILE
 from microforge.results.memories import Memories
@@ -44,6 +46,9 @@ def make_row(
         notes += findings.notes
     if "firmware" in found and cells.get("stack_bytes"):
         cells["ram_bytes"] += cells["stack_bytes"]
+    if build:
+        counts = _read_if_made(folders, "profile", LayerCounts, PROFILE_FILE) or LayerCounts()
+        cells |= stream_cells(build, counts, cells.get("latency_ms_mean"))
 
     verdicts = [
         _agreement(cells, _read_if_made(folders, "comparison", Comparison, COMPARISON_FILE), build),
@@ -68,6 +73,8 @@ def make_row(
         notes.append(f"{LAYERS_FILE} has no counts, because the trace firmware failed: {cause}")
     if cells.get("saturated"):
         notes.append(SATURATED_NOTE)
+    if (cells.get("busy_share") or 0) > 1:
+        notes.append("The chip cannot keep up: an inference outlasts the sound that it covers.")
     if cells.get("latency_source") != "timer":
         cells["runs_per_sample"] = None
     if cells.get("latency_source") != "chip_model":
@@ -89,9 +96,7 @@ def to_retry(row: Row, folders: Mapping[str, Path]) -> list[str]:
     return [name for name in ended_well if read_findings(name, folders[name]).status in RETRIED]
 
 
-def _read_if_made(
-    folders: Mapping[str, Path], name: str, record: type[BuildReport | Comparison], file: str
-) -> Any:
+def _read_if_made(folders: Mapping[str, Path], name: str, record: type[Record], file: str) -> Any:
     is_made = name in folders and succeeded(folders[name])
     return record.read(folders[name] / file) if is_made else None
 

@@ -15,7 +15,10 @@ from microforge.results.ratios import Ratios, between_variants
 from microforge.workflow.description import located
 
 _FIGURES = {"metric": "", "score": ".4g", "float_score": ".4g", "mismatches": ""}
-_FIGURES |= {"instructions": ",", "latency_ms": ".4g", "ram_bytes": ",", "flash_bytes": ","}
+_FIGURES |= {"instructions": ",", "latency_ms": ".4g", "busy_share": ".1%"}
+_FIGURES |= {"ram_bytes": ",", "flash_bytes": ","}
+# Few models have these, so they get a column only then.
+_RARE_FIGURES = ("float_score", "busy_share")
 # A count of instructions is no bound on a core that issues two at once.
 _SIGNS = {"instructions": "~ ", "chip_model": "~ ", "estimate": ">= ", "vendor_estimate": "~ "}
 _RATIOS = ("instructions", "latency", "ram", "flash")
@@ -44,8 +47,8 @@ def summary(rows: Sequence[Row]) -> str:
 
 
 def _model_summary(rows: Sequence[Row]) -> str:
-    has_float_score = any(row.float_score is not None for row in rows)
-    figures = [name for name in _FIGURES if name != "float_score" or has_float_score]
+    absent = [name for name in _RARE_FIGURES if all(getattr(row, name) is None for row in rows)]
+    figures = [name for name in _FIGURES if name not in absent]
     table = tabulate(
         [[*_key(row), row.status, *(_figure(row, name) for name in figures)] for row in rows],
         headers=[*KEY_COLUMNS, "status", *figures],
@@ -55,7 +58,7 @@ def _model_summary(rows: Sequence[Row]) -> str:
     # The cases of one model often have the same thing to say.
     remarks: defaultdict[tuple[str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
-        for remark in filter(None, (row.reason, *row.misses, *row.notes)):
+        for remark in filter(None, (row.reason, _error_rates(row), *row.misses, *row.notes)):
             remarks[row.benchmark, row.model, remark].append(row)
     lines = [table, ""]
     if ratios := between_variants(rows):
@@ -64,6 +67,13 @@ def _model_summary(rows: Sequence[Row]) -> str:
         cases = ", ".join(f"{row.board} {row.variant}" for row in about)
         lines += [f"{benchmark} {model} ({cases}):", textwrap.indent(remark, "  ")]
     return "\n".join(lines).rstrip()
+
+
+def _error_rates(row: Row) -> str:
+    rates = [] if row.miss_rate is None else [f"misses {row.miss_rate:.1%} of the events"]
+    if row.false_accepts_per_hour is not None:
+        rates.append(f"fires falsely {row.false_accepts_per_hour:.4g} times an hour")
+    return f"The decision {' and '.join(rates)}." if rates else ""
 
 
 def _ratio_table(ratios: Sequence[Ratios]) -> str:

@@ -12,7 +12,13 @@ from pathlib import Path
 
 from microforge.firmware.archive import Archive, read_archive
 from microforge.formats.board import LONGEST_SECONDS, Board
-from microforge.formats.samples import DATASET_FILE, DatasetSummary, open_tensors
+from microforge.formats.samples import (
+    DATASET_FILE,
+    DatasetSummary,
+    SampleLayout,
+    by_inference,
+    open_tensors,
+)
 from microforge.formats.status import CaseError, Status
 from microforge.run.link import Link
 from microforge.run.process import die_with_parent
@@ -41,9 +47,9 @@ def debug_firmware(
             Status.FAILED,
             f"The data set has no sample {sample}; choose one from 0 to {summary.samples - 1}.",
         )
-    # A stateful model must see the samples before it.
-    first = 0 if model.metadata.build.state_bytes else sample
-    inferences = range(first * summary.slices, summary.samples * summary.slices)
+    layout = SampleLayout.open(dataset)
+    lead_up = layout.leading_to(int(layout.starts[sample]), model.metadata.build.state_bytes > 0)
+    inferences = range(lead_up.start, layout.inferences().stop)
     gdb_command(board, firmware, ())  # Before a board is flashed in vain.
     with (
         tempfile.TemporaryDirectory(prefix="microforge-") as scratch,
@@ -55,7 +61,7 @@ def debug_firmware(
             *target.attach,
             *([f"break {handler}"] if handler else []),
             f"break *tvmgen_{model.metadata.c_name}_run",
-            f"ignore $bpnum {(sample - first) * summary.slices}",
+            f"ignore $bpnum {len(lead_up) - 1}",
             f"shell touch {shlex.quote(str(is_ready))}",
             "continue",
         ]
@@ -95,10 +101,12 @@ def _feed(
     board = board.model_copy(update={"timeouts": board.timeouts.model_copy(update=forever)})
     try:
         inputs = open_tensors(dataset, "input", len(model.metadata.build.model.inputs))
-        slices = DatasetSummary.read(dataset / DATASET_FILE).slices
+        layout = SampleLayout.open(dataset)
         session = DeviceSession(link, firmware, model, board, is_debugged=True)
         for inference in inferences:
-            session.write_inputs([tensor[divmod(inference, slices)] for tensor in inputs])
+            if layout.starts_clip(inference):
+                session.reset()
+            session.write_inputs([tensor[inference] for tensor in by_inference(inputs)])
             session.run()
         news = "That was the last sample."
     except (CaseError, OSError, ValueError) as error:

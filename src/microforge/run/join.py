@@ -13,7 +13,7 @@ from microforge.formats.measurement import (
     Measurement,
     ShardReport,
 )
-from microforge.formats.samples import open_tensors
+from microforge.formats.samples import SLICES_FILE, open_tensors
 from microforge.run.readings import Readings
 
 
@@ -28,6 +28,8 @@ def join_shards(shards: Sequence[Path], destination: Path) -> Measurement:
         joined = np.lib.format.open_memmap(path, "w+", parts[0].dtype, shape)
         np.concatenate(parts, out=joined)
         outputs[path.stem] = joined if shape[1] > 1 else joined[:, 0]
+    if (shards[0] / SLICES_FILE).exists():
+        outputs["slices"] = np.concatenate([np.load(shard / SLICES_FILE) for shard in shards])
     # NumPy gives the members a fixed date, so equal outputs give equal bytes.
     np.savez(destination / OUTPUTS_FILE, **outputs)
     readings = Readings()

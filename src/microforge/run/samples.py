@@ -6,20 +6,29 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
+
+import numpy as np
 
 from microforge.firmware.archive import read_archive
 from microforge.formats.board import Board
 from microforge.formats.runner import NativeRunner
-from microforge.formats.samples import DATASET_FILE, DatasetSummary, create_tensors, open_tensors
+from microforge.formats.samples import (
+    DATASET_FILE,
+    SLICES_FILE,
+    DatasetSummary,
+    SampleLayout,
+    by_inference,
+    create_tensors,
+    open_tensors,
+)
 from microforge.formats.status import CaseError, Status
 from microforge.run.readings import Readings
 from microforge.run.session import open_session
 from microforge.run.simulator import COSTED_INFERENCES
 
-# Passes on the inferences, as (sample, slice), given with their number.
-Progress = Callable[[Iterable[tuple[int, int]], int], Iterable[tuple[int, int]]]
+# Passes on the inferences, given with their number.
+Progress = Callable[[Iterable[int], int], Iterable[int]]
 
 
 @dataclass(frozen=True)
@@ -52,14 +61,19 @@ def run_shard(
         raise CaseError(Status.FAILED, f"The data set {summary.name} is empty; add samples.")
     build = read_archive(archive).metadata.build
     model = build.model
-    samples = shard.samples(summary.samples, model.stateful or build.state_bytes > 0)
-    inferences = len(samples) * summary.slices
-    inputs = open_tensors(dataset, "input", len(model.inputs))
-    outputs = create_tensors(destination, "output", model.outputs, len(samples), summary.slices)
+    layout, is_stateful = SampleLayout.open(dataset), model.stateful or build.state_bytes > 0
+    samples = shard.samples(summary.samples, is_stateful and not layout.are_clips)
+    inferences = layout.inferences(samples)
+    inputs = by_inference(open_tensors(dataset, "input", len(model.inputs)))
+    outputs = by_inference(
+        create_tensors(destination, "output", model.outputs, *layout.shape(samples))
+    )
+    if layout.are_clips:
+        np.save(destination / SLICES_FILE, np.diff(layout.starts)[samples.start : samples.stop])
     readings = Readings()
     notes: tuple[str, ...] = ()
     # The same inferences get cycles, however the data set is divided.
-    costed = max(0, COSTED_INFERENCES - samples.start * summary.slices)
+    costed = max(0, COSTED_INFERENCES - inferences.start)
     if samples:
         with (
             runnable(firmware, board) as elf,
@@ -67,13 +81,15 @@ def run_shard(
         ):
             # An instruction count is the same every time, so only a timer needs repeats.
             runs = 1 if session.counts_instructions else runs_per_sample
-            for sample, part in progress(product(samples, range(summary.slices)), inferences):
-                session.write_inputs([tensor[sample, part] for tensor in inputs])
+            for index in progress(inferences, len(inferences)):
+                if layout.starts_clip(index):
+                    session.reset()
+                session.write_inputs([tensor[index] for tensor in inputs])
                 readings.add(*session.run_repeatedly(runs))
                 for stored, values in zip(outputs, session.read_outputs(), strict=True):
-                    stored[sample - samples.start, part] = values
+                    stored[index - inferences.start] = values
             notes = session.notes
-    readings.write_shard(destination, board, len(outputs), inferences, notes)
+    readings.write_shard(destination, board, len(outputs), len(inferences), notes)
 
 
 @contextmanager

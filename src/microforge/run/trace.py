@@ -20,7 +20,13 @@ from microforge.formats.board import Board
 from microforge.formats.build import TracePoint
 from microforge.formats.measurement import FIRMWARE_FILE, LayerCounts, Trace
 from microforge.formats.runner import NativeRunner
-from microforge.formats.samples import DATASET_FILE, DatasetSummary, open_tensors
+from microforge.formats.samples import (
+    DATASET_FILE,
+    DatasetSummary,
+    SampleLayout,
+    by_inference,
+    open_tensors,
+)
 from microforge.formats.status import CaseError, Status
 from microforge.run.session import DeviceSession, TracePart, Tracing, open_session
 
@@ -64,17 +70,17 @@ def _trace_session(project: Path) -> Iterator[DeviceSession]:
 def _run_traced(
     session: DeviceSession, dataset: Path, inference: int, tracing: Tracing
 ) -> Sequence[TracePart]:
-    summary = DatasetSummary.read(dataset / DATASET_FILE)
-    if not 0 <= inference < summary.samples * summary.slices:
+    summary, layout = DatasetSummary.read(dataset / DATASET_FILE), SampleLayout.open(dataset)
+    if inference not in layout.inferences():
         raise CaseError(
             Status.FAILED,
             f"The data set {summary.name} has no inference {inference}; "
-            f"choose one below {summary.samples * summary.slices}.",
+            f"choose one below {len(layout.inferences())}.",
         )
     build = session.build
-    inputs = open_tensors(dataset, "input", len(build.model.inputs))
-    for index in range(0 if build.state_bytes else inference, inference + 1):
-        session.write_inputs([tensor[divmod(index, summary.slices)] for tensor in inputs])
+    inputs = by_inference(open_tensors(dataset, "input", len(build.model.inputs)))
+    for index in layout.leading_to(inference, build.state_bytes > 0):
+        session.write_inputs([tensor[index] for tensor in inputs])
         parts = session.run(tracing if index == inference else Tracing.NOTHING).trace
     for part in parts:
         if not 0 <= part.point < len(build.trace_points):

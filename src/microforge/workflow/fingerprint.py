@@ -30,6 +30,8 @@ _DISTRIBUTIONS = {
     "ethos-u-vela": "ethosu",
     "unicorn": "unicorn",
     "pillow": "PIL",
+    "soundfile": "soundfile",
+    "soxr": "soxr",
     "numpy": "numpy",
     "scipy": "scipy",
     "matplotlib": "matplotlib",

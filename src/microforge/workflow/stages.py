@@ -12,6 +12,7 @@ from typing import Any
 
 from microforge import workflow_root
 from microforge.config.case import Case
+from microforge.formats.front_end_kinds import front_end_file
 from microforge.workflow import needs
 
 
@@ -88,6 +89,7 @@ CONVERT = Stage(
     settings=lambda c: _source(c) | _data(c) | _conversion(c),
     files=lambda c: [
         *needs.original_files(c.model),
+        front_end_file(c.model.options.front_end),
         *needs.data_files(c.model),
         *needs.metric_files(c.model),
     ],

@@ -16,6 +16,7 @@ from microforge.compiler.importer.reader import (
     read_subgraphs,
 )
 from microforge.compiler.importer.signatures import read_signatures
+from microforge.compiler.importer.surroundings import read_surroundings
 from microforge.compiler.ir.control import most_macs
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.ir.relax_form import to_module
@@ -54,8 +55,9 @@ def import_model(
         elif conversion.reference == "litert":
             conversion = convert_for_litert(conversion, conversion.reference_note)
         signatures = read_signatures(content)
+        surroundings = read_surroundings(content, subgraphs[0])
 
-    summary = _summarise(conversion, sha256)
+    summary = _summarise(conversion, sha256).model_copy(update={"surroundings": surroundings})
     destination.mkdir(parents=True, exist_ok=True)
     graph = tvm.ir.save_json(to_module(conversion.graph()))
     (destination / GRAPH_FILE).write_text(graph, encoding="utf-8")
@@ -113,8 +115,8 @@ def _summarise(conversion: Conversion, sha256: str) -> ModelSummary:
         macs[layer.index] += count
     return ModelSummary(
         sha256=sha256,
-        inputs=tuple(map(_tensor_info, main.inputs)),
-        outputs=tuple(map(_tensor_info, main.outputs)),
+        inputs=tuple(map(tensor_info, main.inputs)),
+        outputs=tuple(map(tensor_info, main.outputs)),
         layers=tuple(
             LayerInfo(index=operator.index, operator=operator.name, macs=macs[operator.index])
             for operator in main.operators
@@ -131,7 +133,7 @@ def _rounds_floats(layer: Layer) -> bool:
     return not layer.operation.is_exact and any(v.dtype == "float32" for v in layer.outputs)
 
 
-def _tensor_info(tensor: FileTensor) -> TensorInfo:
+def tensor_info(tensor: FileTensor) -> TensorInfo:
     is_scaled = tensor.scale > 0
     return TensorInfo(
         name=tensor.name,

@@ -1,6 +1,7 @@
 """The convert stage: a model of any format becomes a `.tflite` file, quantised if it should be."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from microforge.compiler.importer import read_file
@@ -21,6 +22,7 @@ from microforge.data.convert.samples import (
     ScoreExaminer,
     StoredSamples,
 )
+from microforge.data.convert.surround import Surround
 from microforge.formats.conversion import (
     CONVERSION_FILE,
     ConversionOptions,
@@ -47,6 +49,8 @@ def convert_model(
     """Writes `model.tflite`, `conversion.json`, and the original's outputs on the data set."""
     name = name or source.name
     kind = "keras" if source.is_dir() else model_format(Source(path=source))
+    if options.surrounds:
+        data = replace(data, surround=Surround(options, name))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         if kind == "tflite":
@@ -54,6 +58,8 @@ def convert_model(
         else:
             original = _open(source, name, kind, options.signature)
             content, report = _from_original(original, options, data, scratch, destination)
+    if data.surround:
+        content, report = data.surround.attach(content, report)
     (destination / TFLITE_FILE).write_bytes(content)
     report.write(destination / CONVERSION_FILE)
     return report

@@ -8,7 +8,7 @@ from microforge.data.convert.draft import Draft
 from microforge.data.convert.draft.running import DraftRun, output_error, real_values
 from microforge.data.convert.original import Original, refusing
 from microforge.data.convert.samples import StoredSamples
-from microforge.formats.samples import create_tensors
+from microforge.formats.samples import by_inference, create_tensors
 from microforge.formats.status import CaseError, Status
 
 _CHECKED_INFERENCES = 3
@@ -50,14 +50,13 @@ def check_agreement(original: Original, samples: StoredSamples, is_quantized: bo
 
 def write_outputs(original: Original, made: Draft, samples: StoredSamples, folder: Path) -> None:
     """In the types that the original's draft has."""
-    summary, before = samples.summary, original.draft
-    outputs = create_tensors(
-        folder, "output", before.summary().outputs, summary.samples, summary.slices
-    )
-    places = np.ndindex(summary.samples, summary.slices)
+    layout, before, model = samples.layout, original.draft, original.draft.summary()
+    outputs = by_inference(create_tensors(folder, "output", model.outputs, *layout.shape()))
     with refusing(f"{original.name} fails on the data set", "check the model and the data"):
         infer = original.start()
-        for place, inputs in zip(places, samples, strict=True):
+        for place, inputs in enumerate(samples):
+            if model.stateful and layout.starts_clip(place):
+                infer = original.start()
             given = [
                 real_values(x, new) if old.is_float and x.dtype.kind != "f" else np.array(x)
                 for x, old, new in zip(inputs, before.inputs, made.inputs, strict=True)

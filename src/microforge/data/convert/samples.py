@@ -11,11 +11,12 @@ from microforge.data.convert.draft import Draft
 from microforge.data.convert.draft.running import DraftRun, output_error
 from microforge.data.convert.quantize.calibration import Inputs
 from microforge.data.convert.quantize.exact import exact_run
+from microforge.data.convert.surround import Surround
 from microforge.data.datasets import prepare_dataset
 from microforge.data.datasets.sample import Array
 from microforge.formats.dataset import DatasetSpec, locate_data
 from microforge.formats.model import ModelSummary
-from microforge.formats.samples import DATASET_FILE, open_tensors
+from microforge.formats.samples import DATASET_FILE, SampleLayout, by_inference, open_tensors
 from microforge.results.scores.metrics import score
 
 CALIBRATION_INFERENCES = 500
@@ -32,6 +33,11 @@ class ConversionData:
     # How many the row covers. It changes nothing in the model.
     samples: int | None = None
     metric: str | None = None
+    surround: Surround | None = None
+
+    def seen(self, model: ModelSummary) -> ModelSummary:
+        """The model as the data sets meet it."""
+        return self.surround.summary(model) if self.surround else model
 
 
 class StoredSamples:
@@ -45,31 +51,40 @@ class StoredSamples:
     ) -> None:
         self.folder = folder
         files = locate_data(spec, data.downloads)
-        self.summary = prepare_dataset(spec, files, model, limit, folder)
-        self._inputs = open_tensors(folder, "input", len(model.inputs))
+        self.summary = prepare_dataset(spec, files, data.seen(model), limit, folder)
+        if data.surround:
+            data.surround.make_features(model, folder)
+        self._open(len(model.inputs))
+
+    def _open(self, inputs: int) -> None:
+        self.layout = SampleLayout.open(self.folder)
+        self._inputs = by_inference(open_tensors(self.folder, "input", inputs))
 
     def thin_out(self, most: int) -> None:
         """Keeps a seeded choice of the samples, since they may be sorted by class."""
         if self.summary.samples > most:
             # Unlike Generator's, RandomState's streams are frozen across NumPy's versions.
-            kept = np.sort(np.random.RandomState(0).permutation(self.summary.samples)[:most])
+            kept = np.zeros(self.summary.samples, bool)
+            kept[np.random.RandomState(0).permutation(self.summary.samples)[:most]] = True
             for file in list(self.folder.glob("*.npy")):
-                rows = np.load(file, mmap_mode="r")[kept]
+                rows = np.load(file, mmap_mode="r")
+                is_by_sample = len(rows) == len(kept)
+                rows = rows[kept if is_by_sample else kept.repeat(np.diff(self.layout.starts))]
                 file.unlink()
                 np.save(file, rows)
             self.summary = self.summary.model_copy(update={"samples": most})
             self.summary.write(self.folder / DATASET_FILE)
-            self._inputs = open_tensors(self.folder, "input", len(self._inputs))
+            self._open(len(self._inputs))
 
     def __len__(self) -> int:
         """The number of inferences."""
-        return self.summary.samples * self.summary.slices
+        return len(self.layout.inferences())
 
     def __iter__(self) -> Iterator[Inputs]:
         return map(self.inference, range(len(self)))
 
     def inference(self, index: int) -> Inputs:
-        return [tensor[divmod(index, self.summary.slices)] for tensor in self._inputs]
+        return [tensor[index] for tensor in self._inputs]
 
     def spread(self, most: int) -> list[Inputs]:
         """Evenly over the data set, which may be sorted by class."""
@@ -117,7 +132,6 @@ class ScoreExaminer:
         )
 
     def _score(self, outputs: Sequence[Sequence[Array]]) -> float | None:
-        summary = self._samples.summary
         stacked = np.array([first for first, *_ in outputs])
-        np.save(self._folder / "output_0.npy", stacked.reshape(summary.samples, summary.slices, -1))
-        return score(self._metric, self._folder, self._folder, self._model)
+        np.save(self._folder / "output_0.npy", stacked.reshape(*self._samples.layout.shape(), -1))
+        return score(self._metric, self._folder, self._folder, self._data.seen(self._model))

@@ -6,13 +6,13 @@ from pathlib import Path, PurePath
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from microforge.data.datasets import images, preprocess, semantics
+from microforge.data.datasets import clips, images, preprocess, semantics, sound
 from microforge.data.datasets.npy import ArrayReader, check_sample_size
 from microforge.data.datasets.sample import Array, DataError, Reading, Sample, located
 from microforge.formats.dataset import DatasetSpec
 from microforge.formats.model import TensorInfo
 
-SUFFIXES = images.SUFFIXES | {".npy", ".bin"}
+SUFFIXES = images.SUFFIXES | sound.SUFFIXES | {".npy", ".bin"}
 _PLANAR_NOTE = (
     "The .bin files are read in the model's own order, with the channels first; "
     "if they hold pixel after pixel, as MLPerf's do, set `preprocess` to transpose them."
@@ -68,14 +68,16 @@ def _decode(path: Path, entry: FileEntry, reading: Reading, byte_type: str | Non
     tensor = reading.model.inputs[0]
     suffix = PurePath(entry.name).suffix.lower()
     if suffix not in SUFFIXES:
-        raise DataError("it is not an image, .npy or .bin file; set `preprocess` to read it")
+        raise DataError("it is no image, sound, .npy or .bin file; set `preprocess` to read it")
+    if suffix in sound.SUFFIXES and not entry.window:
+        return clips.from_file(path, reading)
     if suffix == ".bin":
         check_sample_size(path.stat().st_size)
         data = path.read_bytes()
         dtype = _raw_type(entry.window or len(data), tensor, reading.spec, byte_type)
         is_planar = images.has_channels_first(tensor) and tensor.shape[-3] > 1
-        if is_planar and _PLANAR_NOTE not in reading.notes:
-            reading.notes.append(_PLANAR_NOTE)
+        if is_planar:
+            reading.note_once(_PLANAR_NOTE)
         return cut(data, entry, tensor, dtype)
     if entry.window:
         raise DataError("windows apply only to .bin files; remove them from the list")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from microforge.data.datasets import files, labels, semantics
+from microforge.data.datasets import clips, files, labels, semantics, sound
 from microforge.data.datasets.files import FileEntry
 from microforge.data.datasets.sample import DataError, Reading, Sample, listing
 
@@ -18,23 +18,31 @@ def read_folders(root: Path, reading: Reading) -> Iterator[Sample]:
     ignored = [child.name for child in children if names and not child.is_dir()]
     folders: dict[str, int | None] = dict(_number_classes(names, reading)) if names else {"": None}
     reading.labels_are = "positions"
-    entries = []
-    for folder, label in folders.items():
-        for file in _walk(root / folder, {root.resolve()}):
-            name = file.relative_to(root).as_posix()
-            if reading.preprocess or file.suffix.lower() in files.SUFFIXES:
-                entries.append(FileEntry(name, label))
-            else:
-                ignored.append(name)
+    found = [
+        (file, FileEntry(file.relative_to(root).as_posix(), label))
+        for folder, label in folders.items()
+        for file in _walk(root / folder, {root.resolve()})
+    ]
+    suffixes = _suffixes_to_read({file.suffix.lower() for file, _ in found}, reading)
+    entries = [entry for file, entry in found if file.suffix.lower() in suffixes]
+    ignored += [entry.name for file, entry in found if file.suffix.lower() not in suffixes]
     if ignored and not entries:
         raise DataError(
-            f"it has no image, .npy or .bin samples, only {listing(ignored, 3)}; "
+            f"it has no image, WAV, FLAC, .npy or .bin samples, only {listing(ignored, 3)}; "
             "set `preprocess` to read other files"
         )
     if ignored:
         reading.notes.append(f"Ignored {len(ignored)} other file(s): {listing(ignored, 3)}.")
     for entry in classes_in_turn(entries):
         yield files.read_file(root / entry.name, entry, reading)
+
+
+def _suffixes_to_read(present: set[str], reading: Reading) -> set[str]:
+    """Features often lie beside the sound that they were made of, so only one kind is read."""
+    if reading.preprocess:
+        return present
+    sounds, others = present & sound.SUFFIXES, present & (files.SUFFIXES - sound.SUFFIXES)
+    return (sounds or others) if clips.audio_input(reading.model) else (others or sounds)
 
 
 def classes_in_turn(entries: Iterable[FileEntry]) -> list[FileEntry]:
@@ -105,5 +113,7 @@ def _number_classes(names: list[str], reading: Reading) -> dict[str, int]:
             f"`classes: {json.dumps(names)}`, with the normal class first"
         )
     reading.classes = tuple(names)
-    reading.notes.append(f"Classes are numbered in sorted order: {listing(names)}.")
+    is_binary_event = len(names) == 2 and model.surroundings and model.surroundings.decision
+    event = f" So {names[1]!r} should fire; if not, set `classes`." if is_binary_event else ""
+    reading.notes.append(f"Classes are numbered in sorted order: {listing(names)}.{event}")
     return by_position

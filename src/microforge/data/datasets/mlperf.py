@@ -94,8 +94,7 @@ def _follow_task(sample: Sample, task: str, reading: Reading) -> Sample:
     if reading.model.inputs[0].dtype != "int8" or reading.spec.normalises:
         return sample
     note = f"The folder is named {task}, so its bytes are read as MLPerf's: uint8, minus 128."
-    if note not in reading.notes:
-        reading.notes.append(note)
+    reading.note_once(note)
     return replace(sample, values=(shifted,))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from microforge.data.datasets import (
     arrays,
+    clips,
     features,
     folders,
     labels,
@@ -15,6 +16,7 @@ from microforge.data.datasets import (
     noise,
     recipes,
     semantics,
+    sound,
 )
 from microforge.data.datasets.files import FileEntry, read_file
 from microforge.data.datasets.preprocess import load_function, read_generated
@@ -35,6 +37,7 @@ from microforge.formats.samples import (
     LABELS_FILE,
     MASKS_FILE,
     ORIGINAL_FILE,
+    SLICES_FILE,
     DatasetSummary,
 )
 from microforge.formats.source import LIST_FILE
@@ -74,7 +77,7 @@ def prepare_dataset(
             raise CaseError(Status.FAILED, " ".join(f"{error}.".splitlines())) from None
         summary.write(Path(scratch, DATASET_FILE))
         destination.mkdir(exist_ok=True)
-        for stale in (LABELS_FILE, MASKS_FILE, EXPECTED_FILE, ORIGINAL_FILE):
+        for stale in (LABELS_FILE, MASKS_FILE, EXPECTED_FILE, ORIGINAL_FILE, SLICES_FILE):
             (destination / stale).unlink(missing_ok=True)
         for file in Path(scratch).iterdir():
             file.replace(destination / file.name)
@@ -99,10 +102,11 @@ def _prepare(
         labels.check_class_count(len(spec.classes), model, "check the data set and its `classes`")
     if spec.preprocess:
         reading.preprocess = load_function(files[PREPROCESS_KEY], spec.preprocess.split(":")[-1])
+    clips.check_settings(reading)
     samples = _read(files, reading)
     if spec.masks:
         samples = masks.with_masks(samples, files[MASKS_KEY], model)
-    contents = store(islice(samples, limit), reading, folder)
+    contents = store(islice(samples, limit), reading, folder, model.is_stream)
     if not contents.samples:
         raise DataError("it has no samples; add some, or remove `dataset` to use random inputs")
     complete = spec.target is not None and next(samples, None) is None
@@ -157,18 +161,23 @@ def _read(files: Mapping[str, Path], reading: Reading) -> Iterator[Sample]:
         return reader(path, reading)
     if reading.preprocess:
         return read_generated(reading.preprocess, path)
+    if PurePath(spec.file_name).suffix.lower() in sound.SUFFIXES:
+        return iter([read_file(path, FileEntry(spec.file_name), reading)])
     raise DataError(
-        "it is not a folder or an .npz, .npy or .csv file; convert it, or set `preprocess`"
+        "it is not a folder, or an .npz, .npy, .csv or sound file; convert it, or set `preprocess`"
     )
 
 
 def _why_no_default(contents: Contents, model: ModelSummary, autoencoder: bool) -> str | None:
     if LABELS_FILE not in contents.files or autoencoder:
         return None
-    if model.stateful and contents.slices > 1 and semantics.size(model.outputs[0]) == 1:
+    if model.surroundings and model.surroundings.decision:
+        return None
+    is_detector = model.stateful and contents.slices > 1 and semantics.size(model.outputs[0]) == 1
+    if is_detector or contents.longest_clip > 1:
         return (
             "There is no score: the model keeps state and fires at one moment of a clip, which the "
-            "mean of its outputs would hide; set `metric` to a function of your own."
+            "mean of its outputs would hide; set `decision`, or `metric` to a function of your own."
         )
     if masks.MaskShape.of(model) and EXPECTED_FILE not in contents.files:
         return (
@@ -187,7 +196,8 @@ def _default_metric(contents: Contents, reading: Reading, autoencoder: bool) -> 
     single_score = semantics.size(model.outputs[0]) == 1 and not semantics.outputs_class_number(
         model
     )
-    if single_score and semantics.last_operator(model) == "LOGISTIC":
+    is_decided = model.surroundings and model.surroundings.decision
+    if is_decided or (single_score and semantics.last_operator(model) == "LOGISTIC"):
         return "top1"
     if single_score and reading.classes:
         return "auc"

@@ -45,6 +45,12 @@ class Reading:
     # What a label that is a number means, where the configuration or the format says so.
     labels_are: str | None = None
     notes: list[str] = field(default_factory=list)
+    # That of the sound, once it is known.
+    sample_rate: int | None = None
+
+    def note_once(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def dequantise(values: Array, tensor: TensorInfo) -> Array:
 
 
 def last_operator(model: ModelSummary) -> str | None:
-    operators = (layer.operator for layer in reversed(model.layers))
+    operators = (layer.operator for layer in reversed(model.own_layers))
     return next((name for name in operators if name not in _KEEPS_VALUES), None)
 
 
@@ -43,7 +43,8 @@ def outputs_class_number(model: ModelSummary) -> bool:
 
 def may_reconstruct(model: ModelSummary) -> bool:
     """The output could be a copy of the input. Up to two values are read as class scores."""
-    return size(model.outputs[0]) == size(model.inputs[0]) > 2 and last_operator(model) != "SOFTMAX"
+    is_alike = size(model.outputs[0]) == size(model.inputs[0]) > 2
+    return is_alike and last_operator(model) != "SOFTMAX" and not model.is_stream
 
 
 def fits_class_count(model: ModelSummary, count: int) -> bool:

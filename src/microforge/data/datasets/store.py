@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from microforge.data.datasets import labels, semantics, tensors
+from microforge.data.datasets import clips, labels, semantics, tensors
 from microforge.data.datasets.npy import ArrayWriter
-from microforge.data.datasets.sample import Array, DataError, Reading, Sample, located
+from microforge.data.datasets.sample import BLOCK, Array, DataError, Reading, Sample, located
 from microforge.formats.model import TensorInfo
 from microforge.formats.samples import (
     EXPECTED_FILE,
@@ -19,7 +19,10 @@ from microforge.formats.samples import (
     MASKS_FILE,
     NAMES_FILE,
     ORIGINAL_FILE,
+    SLICES_FILE,
 )
+
+_FIRST_INPUT = "input_0.npy"
 
 # Gives a file's writer from its name, type and row shape.
 _Opener = Callable[[str, DTypeLike, tuple[int, ...]], ArrayWriter]
@@ -29,6 +32,7 @@ _Opener = Callable[[str, DTypeLike, tuple[int, ...]], ArrayWriter]
 class Contents:
     samples: int = 0
     slices: int = 1
+    longest_clip: int = 0
     labelled: bool = False
     classes_seen: set[int] = field(default_factory=set)
     # The files that have a row for every sample.
@@ -37,7 +41,9 @@ class Contents:
     clamped_values: int = 0
 
 
-def store(samples: Iterable[Sample], reading: Reading, folder: Path) -> Contents:
+def store(
+    samples: Iterable[Sample], reading: Reading, folder: Path, as_clips: bool = False
+) -> Contents:
     contents, labeller = Contents(), labels.Labeller(reading)
     writers: dict[str, ArrayWriter] = {}
 
@@ -49,20 +55,33 @@ def store(samples: Iterable[Sample], reading: Reading, folder: Path) -> Contents
     with ExitStack() as stack, (folder / NAMES_FILE).open("w", encoding="utf-8") as names:
         for sample in samples:
             with located(f"sample {sample.name}" if sample.name.isdecimal() else sample.name):
-                _write_inputs(sample, reading, contents, writer)
+                (_write_clip if as_clips else _write_inputs)(sample, reading, contents, writer)
                 _write_label(sample, labeller, contents, writer)
             names.write(json.dumps(sample.name) + "\n")
             contents.samples += 1
             # Before the next one is read.
             del sample
     contents.files = {file for file in writers if writers[file].rows == contents.samples}
-    for file in writers.keys() - contents.files:
+    for file in writers.keys() - contents.files - {_FIRST_INPUT}:
         (folder / file).unlink()
     if LABELS_FILE in contents.files:
         _write_classes(folder, labeller, contents)
     elif EXPECTED_FILE in contents.files:
         labeller.remark_on_values()
     return contents
+
+
+def _write_clip(sample: Sample, reading: Reading, contents: Contents, writer: _Opener) -> None:
+    (tensor,), inferences = reading.model.inputs, clips.inferences_of(sample, reading)
+    writer(SLICES_FILE, np.int64, ()).append(np.array(len(inferences)))
+    contents.longest_clip = max(contents.longest_clip, len(inferences))
+    rows = writer(_FIRST_INPUT, tensor.dtype, (1, *tensor.shape))
+    # A few at a time, since windows of sound overlap.
+    step = max(1, BLOCK // semantics.size(tensor))
+    for start in range(0, len(inferences), step):
+        for block in tensors.convert(inferences[start : start + step], tensor, reading.spec):
+            rows.append(block.tensor)
+            _count_clamped(block.real, tensor, contents)
 
 
 def _write_inputs(sample: Sample, reading: Reading, contents: Contents, writer: _Opener) -> None:
@@ -85,18 +104,17 @@ def _write_inputs(sample: Sample, reading: Reading, contents: Contents, writer: 
         for block in tensors.convert(values, tensor, reading.spec):
             writer(f"input_{index}.npy", tensor.dtype, values.shape).append(block.tensor)
             real = block.real
-            if real is not None and semantics.is_quantised(tensor):
-                contents.real_values += real.size
-                contents.clamped_values += _count_clamped(real, tensor)
+            _count_clamped(real, tensor, contents)
             if keeps_original:
                 original = semantics.dequantise(block.tensor, tensor) if real is None else real
                 writer(ORIGINAL_FILE, np.float32, values.shape).append(original)
 
 
-def _count_clamped(real: Array, tensor: TensorInfo) -> int:
-    low, high = tensors.real_range(tensor)
-    step = tensor.scale or 0
-    return int(np.count_nonzero((real < low - step) | (real > high + step)))
+def _count_clamped(real: Array | None, tensor: TensorInfo, contents: Contents) -> None:
+    if real is not None and semantics.is_quantised(tensor):
+        (low, high), step = tensors.real_range(tensor), tensor.scale or 0
+        contents.real_values += real.size
+        contents.clamped_values += int(np.count_nonzero((real < low - step) | (real > high + step)))
 
 
 def _write_label(

@@ -18,6 +18,10 @@ ARENA_BYTES = (64 << 20, 1 << 30)
 class Interpreter(Protocol):
     def infer(self, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]: ...
 
+    def restart(self) -> None:
+        """From the initial state. Their own resets do not run a file's initialiser again."""
+        ...
+
     def tensor(self, index: int) -> NDArray[Any]:
         """A tensor of the main subgraph after the last inference. It must be among `kept`."""
         ...
@@ -25,15 +29,18 @@ class Interpreter(Protocol):
 
 class TfliteMicro:
     def __init__(self, tflite: Path, model: ModelSummary, kept: Sequence[int] = ()) -> None:
-        from tflite_micro import runtime
-
         self._outputs, self._kept = len(model.outputs), list(kept)
         # As outputs, because its own way of keeping tensors ends at 1,024 of them.
-        content = repaired(tflite.read_bytes(), kept)
+        self._content = repaired(tflite.read_bytes(), kept)
+        self.restart()
+
+    def restart(self) -> None:
+        from tflite_micro import runtime
+
         # The interpreter does not say why it refuses a model, but in the log.
         for arena in ARENA_BYTES:
             try:
-                self._runtime = runtime.Interpreter.from_bytes(content, arena_size=arena)
+                self._runtime = runtime.Interpreter.from_bytes(self._content, arena_size=arena)
             except RuntimeError:
                 if arena == ARENA_BYTES[-1]:
                     raise
@@ -53,12 +60,16 @@ class TfliteMicro:
 
 class LiteRt:
     def __init__(self, tflite: Path, kept: Sequence[int] = ()) -> None:
+        self._content, self._keeps_all = repaired(tflite.read_bytes(), for_litert=True), bool(kept)
+        self.restart()
+
+    def restart(self) -> None:
         from ai_edge_litert import interpreter
 
         self._runtime = interpreter.Interpreter(
-            model_content=repaired(tflite.read_bytes(), for_litert=True),
+            model_content=self._content,
             experimental_op_resolver_type=interpreter.OpResolverType.BUILTIN_REF,
-            experimental_preserve_all_tensors=bool(kept),
+            experimental_preserve_all_tensors=self._keeps_all,
         )
         self._runtime.allocate_tensors()
         self._runtime.reset_all_variables()

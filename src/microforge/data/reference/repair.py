@@ -14,11 +14,7 @@ from microforge.data.reference.unwritten import clear_unwritten
 def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = False) -> bytes:
     """The file as the interpreters can read it, with the tensors `kept` as further outputs."""
     model = ModelT.InitFromPackedBuf(content)
-    # Data behind the flatbuffer, which tflite-micro takes for absent. An offset of 1 means none.
-    outside = [buffer for buffer in model.buffers or () if buffer.offset > 1]
-    for buffer in outside:
-        buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
-        buffer.offset = buffer.size = 0
+    outside = take_in_buffers(model, content)
     # Old converters give a bias its filter's quantised axis, which LiteRT refuses.
     biases = [
         tensor.quantization
@@ -40,3 +36,13 @@ def repaired(content: bytes, kept: Sequence[int] = (), *, for_litert: bool = Fal
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
+
+
+def take_in_buffers(model: ModelT, content: bytes) -> bool:
+    """Those behind the flatbuffer, which tflite-micro takes for absent. True if there are any."""
+    # An offset of 1 means none.
+    outside = [buffer for buffer in model.buffers or () if buffer.offset > 1]
+    for buffer in outside:
+        buffer.data = np.frombuffer(content, np.uint8, buffer.size, buffer.offset)
+        buffer.offset = buffer.size = 0
+    return bool(outside)

@@ -15,7 +15,7 @@ from microforge.data.reference.stand_in import allowances
 from microforge.data.reference.trial import refused
 from microforge.formats.model import LITERT_NOTE, ModelSummary
 from microforge.formats.reference import SATURATION_FILE, STAND_IN_FILE, Saturation, StandIn
-from microforge.formats.samples import create_tensors, open_tensors
+from microforge.formats.samples import SampleLayout, by_inference, create_tensors, open_tensors
 from microforge.formats.status import CaseError, Status
 
 
@@ -87,16 +87,18 @@ def _for_litert(model: ModelSummary) -> ModelSummary:
 
 
 def _write_outputs(tflite: Path, model: ModelSummary, dataset: Path, destination: Path) -> None:
-    inputs = open_tensors(dataset, "input", len(model.inputs))
-    samples, slices = inputs[0].shape[:2]
-    outputs = create_tensors(destination, "output", model.outputs, samples, slices)
+    inputs = by_inference(open_tensors(dataset, "input", len(model.inputs)))
+    layout = SampleLayout.open(dataset)
+    outputs = by_inference(create_tensors(destination, "output", model.outputs, *layout.shape()))
     watched = watch_outputs(tflite.read_bytes())
     kept = [clipping.inner_tensor for clipping in watched if clipping.inner_tensor is not None]
     interpreter = open_interpreter(tflite, model, kept)
-    for place in np.ndindex(samples, slices):
+    for place in layout.inferences():
+        if place and model.stateful and layout.starts_clip(place):
+            interpreter.restart()
         values = interpreter.infer(_at(inputs, place))
         for output, value, clipping in zip(outputs, values, watched, strict=True):
-            output[place] = value.reshape(output.shape[2:])
+            output[place] = value.reshape(output.shape[1:])
             inner = clipping.inner_tensor
             clipping.count(value if inner is None else interpreter.tensor(inner))
     saturated = any(clipping.is_saturated for clipping in watched)
@@ -111,16 +113,14 @@ def inner_tensors(
     tensors: Iterable[int],
 ) -> dict[int, NDArray[Any]]:
     """The tensors of one inference (sample, slice), by their index in the file."""
-    inputs = open_tensors(dataset, "input", len(model.inputs))
-    kept = list(tensors)
+    inputs = by_inference(open_tensors(dataset, "input", len(model.inputs)))
+    kept, layout = list(tensors), SampleLayout.open(dataset)
+    sample, part = inference
 
     def read(model: ModelSummary) -> dict[int, NDArray[Any]]:
         interpreter = open_interpreter(tflite, model, kept)
-        # State depends on all that came before.
-        for place in np.ndindex(inputs[0].shape[:2]) if model.stateful else [inference]:
+        for place in layout.leading_to(int(layout.starts[sample]) + part, model.stateful):
             interpreter.infer(_at(inputs, place))
-            if place == inference:
-                break
         return {index: interpreter.tensor(index) for index in kept}
 
     try:
@@ -129,5 +129,5 @@ def inner_tensors(
         return attempt(lambda: read(_for_litert(model)))
 
 
-def _at(tensors: Sequence[NDArray[Any]], place: tuple[int, ...]) -> list[NDArray[Any]]:
+def _at(tensors: Sequence[NDArray[Any]], place: int) -> list[NDArray[Any]]:
     return [np.array(tensor[place], order="C") for tensor in tensors]

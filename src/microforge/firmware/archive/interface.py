@@ -1,5 +1,7 @@
 """The AOT C interface: the header, and the C file that owns the memory and calls the layers."""
 
+import math
+
 import jinja2
 import numpy as np
 
@@ -11,7 +13,7 @@ from microforge.workflow.sharing import shared_folder
 def template_environment(package: str) -> jinja2.Environment:
     """Renders the files in `package`'s `templates` folder, which are C or make, never HTML."""
     shared = shared_folder()
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         bytecode_cache=jinja2.FileSystemBytecodeCache(str(shared)) if shared else None,
         loader=jinja2.PackageLoader(package),
         undefined=jinja2.StrictUndefined,
@@ -19,6 +21,9 @@ def template_environment(package: str) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["c_type"] = _c_type
+    environment.filters["elements"] = lambda tensor: math.prod(tensor.shape)
+    return environment
 
 
 def interface_context(metadata: ArchiveMetadata) -> dict[str, object]:
@@ -33,6 +38,7 @@ def interface_context(metadata: ArchiveMetadata) -> dict[str, object]:
         "options": metadata.options,
         "build": metadata.build,
         "alignment": ALIGNMENT,
+        "stream": model.surroundings if model.is_stream else None,
     }
 
 
@@ -43,6 +49,10 @@ def render_interface(metadata: ArchiveMetadata) -> tuple[str, str]:
     context = interface_context(metadata)
     header = environment.get_template("interface.h.j2").render(context)
     return header, environment.get_template("interface.c.j2").render(context, header=header)
+
+
+def _c_type(dtype: str) -> str:
+    return {"float32": "float", "bool": "uint8_t"}.get(dtype, f"{dtype}_t")
 
 
 def _float_literal(value: float) -> str:

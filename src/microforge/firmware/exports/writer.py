@@ -2,8 +2,6 @@
 
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-
 from microforge.firmware.archive import read_archive
 from microforge.firmware.archive.interface import interface_context, template_environment
 
@@ -15,8 +13,6 @@ def write_exports(archive: Path, destination: Path) -> None:
     """Writes `<kind>/tvmgen_<c_name>/` for the kinds `cmake`, `zephyr` and `arduino`."""
     model = read_archive(archive)
     environment = template_environment("microforge.firmware.exports")
-    environment.filters["c_type"] = _c_type
-    environment.filters["elements"] = lambda tensor: int(np.prod(tensor.shape))
     context = interface_context(model.metadata) | {
         "sources": sorted(name for name in model.code if name.endswith(".c"))
     }
@@ -40,7 +36,3 @@ def _for_arduino(code: dict[str, bytes]) -> dict[str, bytes]:
         f"src/{PurePosixPath(name).name}": prelude + content if name.endswith(".c") else content
         for name, content in code.items()
     }
-
-
-def _c_type(dtype: str) -> str:
-    return {"float32": "float", "bool": "uint8_t"}.get(dtype, f"{dtype}_t")

@@ -50,6 +50,7 @@ _TEMPLATES.filters |= {
     "counted": wording.counted,
     "latency": wording.latency,
     "latency_source": wording.latency_source,
+    "number": wording.number,
     "percent": wording.percent,
     "score": wording.score,
     "thousands": "{:,}".format,

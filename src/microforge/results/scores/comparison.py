@@ -12,8 +12,9 @@ from microforge.data.datasets.semantics import dequantise
 from microforge.formats.comparison import Comparison
 from microforge.formats.model import ModelSummary, TensorInfo
 from microforge.formats.reference import SATURATION_FILE, Saturation, StandIn
-from microforge.formats.samples import DATASET_FILE, DatasetSummary, open_tensors
+from microforge.formats.samples import DATASET_FILE, DatasetSummary, SampleLayout, open_tensors
 from microforge.formats.status import CaseError
+from microforge.results.scores.error_rates import rate_decisions
 from microforge.results.scores.metrics import meets_target, score
 from microforge.results.scores.predictions import write_predictions
 from microforge.results.scores.tolerance import absolute_errors, disagreement, output_tolerances
@@ -41,6 +42,7 @@ def compare(
             # Predictions are a courtesy here: a NaN that the reference gives too is no failure.
             with suppress(CaseError):
                 write_predictions(dataset, outputs.device, model, destination, metric)
+        cells |= rate_decisions(dataset, outputs.device, model, destination)
     except CaseError as error:
         cells = {"scoring_failure": error.reason}
     if outputs.float_model:
@@ -52,7 +54,7 @@ def compare(
         for folder in (outputs.device, outputs.reference)
     )
     stand_in = StandIn.find(outputs.reference)
-    found = disagreement(device, reference, model, stand_in)
+    found = disagreement(device, reference, model, stand_in, SampleLayout.open(dataset))
     tolerances = output_tolerances(model, stand_in)
     comparison = Comparison(
         **cells,
@@ -74,11 +76,11 @@ def _largest_gap(model: ModelSummary, device: Path, float_model: Path) -> float:
         return values.astype(np.float64) if values.dtype.kind == "f" else dequantise(values, tensor)
 
     ours, theirs = (
-        open_tensors(each, "output", len(model.outputs)) for each in (device, float_model)
+        open_tensors(each, "output", len(model.own_outputs)) for each in (device, float_model)
     )
     gaps = (
         absolute_errors(real(found, tensor), real(wanted, tensor)).max()
-        for tensor, *pair in zip(model.outputs, ours, theirs, strict=True)
+        for tensor, *pair in zip(model.own_outputs, ours, theirs, strict=True)
         for found, wanted in zip(*pair, strict=True)
     )
     return float(np.fromiter(gaps, float).max())

@@ -12,7 +12,7 @@ from microforge.data.reference.run import inner_tensors
 from microforge.firmware.archive import read_archive
 from microforge.formats.build import BuildReport
 from microforge.formats.measurement import Trace
-from microforge.formats.samples import DATASET_FILE, DatasetSummary
+from microforge.formats.samples import SampleLayout
 from microforge.results.scores.tolerance import absolute_errors, tolerance_for
 from microforge.run.trace import trace_sample
 
@@ -32,12 +32,12 @@ class Subject:
 def diagnose(subject: Subject, inference: tuple[int, int], destination: Path) -> str:
     """Returns the end of a row's reason, and keeps both tensors in `destination`."""
     build = read_archive(subject.archive).metadata.build
-    slices = DatasetSummary.read(subject.dataset / DATASET_FILE).slices
     sample, part = inference
-    trace = trace_sample(subject.project, subject.dataset, sample * slices + part)
+    own = SampleLayout.open(subject.dataset).inferences(range(sample, sample + 1))
+    trace = trace_sample(subject.project, subject.dataset, own[part])
     wanted = {point.tensor for point in trace.points if point.tensor is not None}
     reference = inner_tensors(subject.tflite, build.model, subject.dataset, inference, wanted)
-    where = f"sample {sample}" + (f", slice {part}" if slices > 1 else "")
+    where = f"sample {sample}" + (f", slice {part}" if len(own) > 1 else "")
     return f"in {where}, {first_difference(build, trace, reference, destination)}."
 
 

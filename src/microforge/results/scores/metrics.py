@@ -1,9 +1,11 @@
 """Scores a folder of outputs against its data set. Ours look only at the model's first output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +22,11 @@ from microforge.formats.samples import (
     MASKS_FILE,
     ORIGINAL_FILE,
     DatasetSummary,
+    SampleLayout,
     open_tensors,
 )
 from microforge.formats.status import CaseError, Status
+from microforge.results.scores.listening import Listening
 from microforge.results.scores.segmentation import mean_iou, overlaps, predicted_masks
 
 _VALUES_AT_ONCE = 2**18
@@ -80,8 +84,9 @@ def f1_score(labels: Array, predicted: Array, may_be_binary: bool) -> float:
 def _own_score(file: Path, name: str, results: "Results", folder: Path) -> float:
     """The user's function of the real outputs and the labels."""
     model = results.model
-    stored = zip(open_tensors(folder, "output", len(model.outputs)), model.outputs, strict=True)
-    real = [
+    tensors = model.own_outputs
+    stored = zip(open_tensors(folder, "output", len(tensors)), tensors, strict=True)
+    real: list[Any] = [
         np.array(
             values if values.dtype.kind == "f" else semantics.dequantise(values, tensor)
         ).reshape(
@@ -89,6 +94,8 @@ def _own_score(file: Path, name: str, results: "Results", folder: Path) -> float
         )
         for values, tensor in stored
     ]
+    if len(results.outputs) > results.summary.samples:
+        real = [np.split(values, results.layout.starts[1:-1]) for values in real]
     known = (results.labels, results.masks, results.expected)
     labels = next((np.array(each) for each in known if each is not None), None)
     try:
@@ -127,12 +134,16 @@ class Results:
     expected: Array | None
     original: Array | None
     masks: Array | None
+    layout: SampleLayout
+    # The device's own, for each inference. A float model's outputs have none.
+    decisions: Array | None
 
     @classmethod
     def open(cls, dataset: Path, outputs: Path, model: ModelSummary) -> "Results":
         summary = DatasetSummary.read(dataset / DATASET_FILE)
         (first,) = open_tensors(outputs, "output", 1)
-        shape = (summary.samples, summary.slices, semantics.size(model.outputs[0]))
+        layout = SampleLayout.open(dataset)
+        shape = (*layout.shape(), semantics.size(model.outputs[0]))
         if first.shape[:2] != shape[:2] or first[0, 0].size != shape[2]:
             raise CaseError(
                 Status.FAILED,
@@ -145,7 +156,19 @@ class Results:
                 dataset / name for name in (LABELS_FILE, EXPECTED_FILE, ORIGINAL_FILE, MASKS_FILE)
             )
         )
-        return cls(summary, model, first.reshape(shape), labels, expected, original, masks)
+        last = outputs / f"output_{len(model.outputs) - 1}.npy"
+        is_decided = len(model.outputs) > len(model.own_outputs) and last.exists()
+        decisions = np.load(last, mmap_mode="r").reshape(-1) if is_decided else None
+        known = labels, expected, original, masks
+        return cls(summary, model, first.reshape(shape), *known, layout, decisions)
+
+    @cached_property
+    def listening(self) -> Listening | None:
+        """Where a decision follows the model."""
+        surroundings = self.model.surroundings
+        if not (surroundings and surroundings.decision):
+            return None
+        return Listening(self.outputs, self.model, self.layout, self.decisions)
 
     @property
     def has_single_score(self) -> bool:
@@ -154,12 +177,15 @@ class Results:
     @property
     def can_classify(self) -> bool:
         """A single score is a class only if it is a probability, with its threshold at a half."""
-        return not self.has_single_score or semantics.last_operator(self.model) == "LOGISTIC"
+        is_probability = semantics.last_operator(self.model) == "LOGISTIC"
+        return not self.has_single_score or is_probability or self.listening is not None
 
     def classes(self) -> Array:
         """Equal scores go to the first class, as in `argmax`."""
         if not self.can_classify:
             raise _misfit("top1", "the model's one output is no probability; use auc or mse")
+        if self.listening:
+            return self.listening.classes(self.labels)
         if semantics.outputs_class_number(self.model):
             return self._map(lambda real, _: np.array([_most_common(row) for row in real]))
         if self.has_single_score:
@@ -173,6 +199,8 @@ class Results:
         if k == 1:
             return np.asarray(self.classes() == labels)
         count = self.outputs.shape[2]
+        if self.listening:
+            raise _misfit(f"top{k}", "a decision names one class; use top1")
         if k >= count:
             raise _misfit(f"top{k}", f"the model's output has {count} value(s); use a smaller k")
 
@@ -190,6 +218,8 @@ class Results:
             return errors
         if count > 2:
             raise _misfit("auc", f"the model has {count} classes, not two; use top1")
+        if self.listening:
+            return self.listening.peaks()
         if count == 1 or semantics.last_operator(self.model) in ("SOFTMAX", "LOGISTIC"):
             return self.mean_outputs(count - 1)
         # Of two logits, only the difference says how likely a class is.
@@ -230,11 +260,8 @@ class Results:
 
         With `steps` they stay in quantised steps, in which equal differences are exactly equal.
         """
-        step = max(1, _VALUES_AT_ONCE // self.outputs[0].size)
         parts = []
-        for start in range(0, len(self.outputs), step):
-            rows = slice(start, start + step)
-            stored = np.asarray(self.outputs[rows])
+        for rows, stored in self._batches():
             if steps or stored.dtype.kind == "f":
                 real = stored.astype(np.float64)
             else:
@@ -245,6 +272,16 @@ class Results:
                 )
             parts.append(function(real, rows))
         return np.concatenate(parts)
+
+    def _batches(self) -> Iterator[tuple[slice, Array]]:
+        """Samples, and their outputs as `(samples, slices, values)`."""
+        if len(self.outputs) > self.summary.samples:
+            for sample, run in enumerate(self.layout.runs()):
+                yield slice(sample, sample + 1), np.asarray(self.outputs[None, run, 0])
+            return
+        step = max(1, _VALUES_AT_ONCE // self.outputs[0].size)
+        for start in range(0, len(self.outputs), step):
+            yield slice(start, start + step), np.asarray(self.outputs[start : start + step])
 
 
 def _most_common(values: Array) -> int:

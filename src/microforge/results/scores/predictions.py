@@ -44,6 +44,8 @@ def write_predictions(
         classifies = False
     predicted = results.classes() if classifies else None
     single_outputs = results.mean_outputs(0) if results.has_single_score else None
+    if results.listening:
+        single_outputs = results.listening.peaks()
     errors = None if classifies else results.squared_errors()
 
     def class_name(number: int) -> str | int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from microforge.formats.model import ModelSummary
 from microforge.formats.reference import StandIn
+from microforge.formats.samples import SampleLayout
 
 _VALUES_AT_ONCE = 2**18
 
@@ -74,9 +75,11 @@ def disagreement(
     reference: Sequence[NDArray[Any]],
     model: ModelSummary,
     stand_in: StandIn | None = None,
+    layout: SampleLayout | None = None,
 ) -> Disagreement:
-    """Each array is one output: (samples, slices, *shape)."""
+    """Each array is one output: (samples, slices, *shape), unless a `layout` says otherwise."""
     samples, slices = reference[0].shape[:2]
+    layout = layout or SampleLayout.even(samples, slices)
     differs = np.zeros((samples, slices), bool)
     largest = []
     tolerances = output_tolerances(model, stand_in)
@@ -92,5 +95,6 @@ def disagreement(
             beyond = tolerance.exceeded(ours[rows], theirs[rows])
             differs[rows] |= beyond.any(axis=tuple(range(2, beyond.ndim)))
             largest.append(absolute_errors(ours[rows], theirs[rows]).max(initial=0))
-    first = divmod(int(differs.argmax()), slices) if differs.any() else None
-    return Disagreement(int(differs.any(axis=1).sum()), np.max(largest).item(), first)
+    first = layout.place(int(differs.argmax())) if differs.any() else None
+    by_sample = np.logical_or.reduceat(differs.ravel(), layout.starts[:-1])
+    return Disagreement(int(by_sample.sum()), np.max(largest).item(), first)

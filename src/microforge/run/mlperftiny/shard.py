@@ -1,7 +1,6 @@
 """One shard of a data set through an `mlperftiny` firmware."""
 
 from array import array
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,9 @@ def run_benchmark_shard(
             notes += terminal.session.notes
             if total < RUNS:
                 notes.append(f"MLPerf Tiny times {RUNS} different samples, and there are {total}.")
-        for index, part in progress(product(own, range(slices)), len(own) * slices):
+        inferences = range(own.start * slices, own.stop * slices)
+        for inference in progress(inferences, len(inferences)):
+            index, part = divmod(inference, slices)
             outputs[index - own.start, part] = _infer_once(terminal, samples, index, part, timeout)
     readings.write_shard(destination, board, len(model.outputs), len(own) * slices, notes)
 

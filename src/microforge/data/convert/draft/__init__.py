@@ -72,6 +72,14 @@ class DraftTensor:
         """Sizes, axes and the like."""
         return cls.constant(np.array(values, np.int32))
 
+    @classmethod
+    def described(cls, info: TensorInfo) -> Self:
+        stored = (
+            Quantization(info.dtype, (info.scale,), info.zero_point or 0) if info.scale else None
+        )
+        is_float = info.dtype == "float32"
+        return cls(info.shape, info.dtype, info.name, quantization=None if is_float else stored)
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -166,11 +174,16 @@ class Draft:
         self.operators.append(DraftOperator(name, [*tensors], [output], options))
         return output
 
-    def reshaped(self, source: DraftTensor, shape: Shape) -> DraftTensor:
-        if source.shape == shape:
+    def reshaped(
+        self, source: DraftTensor, shape: Shape, scaled_as: Quantization | None = None
+    ) -> DraftTensor:
+        """`scaled_as` gives the stored values another meaning, and leaves them as they are."""
+        if source.shape == shape and not scaled_as:
             return source
-        self.operators.append(DraftOperator.reshape(source, source.alike(shape)))
-        return self.operators[-1].output
+        output = source.alike(shape)
+        output.quantization = scaled_as or source.quantization
+        self.operators.append(DraftOperator.reshape(source, output))
+        return output
 
     def with_bodies(self) -> Iterator["Draft"]:
         yield self

@@ -14,6 +14,7 @@ from microforge.results.report.sections import (
     remarks,
     summary,
     sweeps,
+    thresholds,
     tradeoffs,
     variants,
 )
@@ -42,6 +43,7 @@ SECTIONS: tuple[Maker, ...] = (
     _of_models(layers.layers),
     _of_models(partitions.partitions),
     _of_models(accuracy.accuracy),
+    _of_models(thresholds.thresholds),
     _of_models(masks.masks),
     _of_models(quantization.quantization),
     remarks.notes,
