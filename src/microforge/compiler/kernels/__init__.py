@@ -7,11 +7,13 @@ from functools import partial
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.kernels import (
     add,
+    banded,
     compact,
     curves,
     elementwise,
     expanded,
     floats,
+    fused,
     gathered,
     hybrid_lstm,
     projection,
@@ -33,6 +35,7 @@ from microforge.compiler.kernels.dsp import samples as dsp_samples
 from microforge.compiler.kernels.dsp import svdf_memory as dsp_svdf_memory
 from microforge.compiler.kernels.dsp.projection import DspProjector
 from microforge.compiler.kernels.dsp.winograd import DspWinograd
+from microforge.compiler.kernels.fpu import fft as fpu_fft
 from microforge.compiler.kernels.fpu import gemm as fpu_gemm
 from microforge.compiler.kernels.matrix import MatVec
 from microforge.compiler.kernels.mve import add as mve_add
@@ -69,6 +72,8 @@ def _scalar(processor: Processor, registers: int) -> list[Finder]:
         partial(depthwise.find, registers=registers),
         *_with(matrix.METHODS),
         *others,
+        partial(banded.find, has_fpu=processor.has_fpu),
+        partial(fused.find, processor=processor),
         pool.find,
         add.find,
     ]
@@ -100,6 +105,7 @@ def _dsp(processor: Processor) -> list[Finder]:
         dsp_svdf_memory.find,
         dsp_gathered.find,
         dsp_fft.find,
+        partial(fpu_fft.find, processor=processor),
         dsp_samples.find,
         curves.find,
         partial(projection.find, projector=DspProjector()),
@@ -115,6 +121,8 @@ def _mve(processor: Processor) -> list[Finder]:
         *(m.find for m in (mve_gemm, mve_depthwise, mve_pool, mve_add)),
         *(m.find for m in (mve_gathered, mve_wide_depthwise, mve_wide_arithmetic, mve_curves)),
         *(m.find for m in (mve_floats, mve_float_depthwise, mve_svdf_memory)),
+        partial(fpu_fft.find, processor=processor),
+        partial(banded.find, has_fpu=processor.has_fpu),
         partial(projection.find, projector=MveProjector()),
         *_with(mve_matrix.METHODS),
         *others,

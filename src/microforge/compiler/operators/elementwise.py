@@ -32,7 +32,7 @@ class Elementwise(Operation):
 def map_elements(k: KernelBuilder, compute: Callable[..., Expr], operands: int = 1) -> None:
     """Store `compute(a, ...)` of the layer's first `operands` inputs in each output element."""
     result, values = k.layer.outputs[0], k.layer.inputs[:operands]
-    shape, *shapes = _merge_axes(result.shape, [value.shape for value in values])
+    shape, *shapes = merge_axes(result.shape, [value.shape for value in values])
     names = ["input"] if operands == 1 else [f"input_{position}" for position in range(operands)]
     sources = [k.input(i, names[i]).reshape(*shapes[i]) for i in range(operands)]
     output = k.output().reshape(*shape)
@@ -91,7 +91,7 @@ def folded(
     return True
 
 
-def _merge_axes(
+def merge_axes(
     shape: tuple[int, ...], operand_shapes: list[tuple[int, ...]]
 ) -> list[tuple[int, ...]]:
     """All the shapes, with neighbouring axes joined where every operand broadcasts alike."""

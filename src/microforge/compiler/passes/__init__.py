@@ -7,6 +7,7 @@ from microforge.compiler.ir.control import find_regions
 from microforge.compiler.ir.relax_form import from_module, graph_pass
 from microforge.compiler.kernels.cmsis_nn.svdf import join_svdf
 from microforge.compiler.passes.constant_channels import fold_constant_channels
+from microforge.compiler.passes.elementwise import fuse_elementwise
 from microforge.compiler.passes.loops import count_last, drop_unused_results
 from microforge.compiler.passes.padding import fold_padding
 from microforge.compiler.passes.rings import keep_rings
@@ -30,4 +31,5 @@ def optimise(module: tvm.IRModule, options: BuildOptions) -> tvm.IRModule:
         passes.append(graph_pass(keep_rings))
         if options.remove_dead_filters:
             passes += [graph_pass(fold_constant_channels), graph_pass(drop_unused_channels)]
+        passes.append(graph_pass(fuse_elementwise))
     return tvm.transform.Sequential(passes)(module)

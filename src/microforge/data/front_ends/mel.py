@@ -6,7 +6,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from microforge.data.convert.draft import Draft, DraftTensor
+from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
 from microforge.data.datasets.mel_filters import MEL_SCALES, mel_filters
 from microforge.data.datasets.sample import Array
 from microforge.data.front_ends.float_math import FloatMath
@@ -15,6 +15,7 @@ from microforge.formats.front_end import Framing
 from microforge.formats.mel_features import LogMel, MelSettings, Mfcc
 
 _FULL_SCALE = 2.0**15
+_SAMPLES = Quantization("int16", (1 / _FULL_SCALE,))
 # The window amplifies by this, and the filters take it back. That keeps the square of what
 # rounding leaves in an empty bin away from the denormal numbers.
 _HEADROOM = 2.0**16
@@ -30,7 +31,7 @@ def add_mel_features(
 
     def finished(graph: Draft, bands: DraftTensor) -> DraftTensor:
         if isinstance(settings, Mfcc):
-            bands = FloatMath(graph).product(bands, _cosine_transform(settings))
+            bands = FloatMath(graph).product(bands, cosine_weights(settings))
         return finish(graph, bands)
 
     def features_of(body: Draft, window: DraftTensor, *gain: DraftTensor) -> DraftTensor:
@@ -46,26 +47,40 @@ def add_mel_features(
 
 def _gain(settings: MelSettings, graph: Draft, samples: DraftTensor) -> DraftTensor:
     """What normalising the clip does to each band. A silent clip counts as one step loud."""
+    floats = FloatMath(graph)
+    peak = (_largest_magnitude if settings.normalize == "peak" else _largest_sample)(graph, samples)
+    gain = floats.binary("DIV", _FULL_SCALE, floats.binary("MAXIMUM", peak, 1))
+    return gain if settings.power == 1 else floats.binary("MUL", gain, gain)
 
-    def peak_of(body: Draft, chunk: DraftTensor) -> DraftTensor:
-        values = FloatMath(body).cast(chunk)
-        is_signed = settings.normalize == "largest_sample"
-        return FloatMath(body).largest(values if is_signed else body.add("ABS", [values]))
 
-    # In chunks, so that the clip is never there in float32. They overlap a little to cover it.
+def _largest_sample(graph: Draft, samples: DraftTensor) -> DraftTensor:
+    """TFLite Micro has no int16 REDUCE_MAX, and its pool wants a scale."""
+    row = DraftTensor((1, 1, samples.size, 1), "int16", quantization=_SAMPLES)
+    graph.operators.append(DraftOperator.reshape(samples, row))
+    options = schema.Pool2DOptionsT(
+        padding=schema.Padding.VALID, strideW=1, strideH=1, filterWidth=samples.size, filterHeight=1
+    )
+    largest = graph.add("MAX_POOL_2D", [row], row.alike((1, 1, 1, 1)), options)
+    return FloatMath(graph).cast(graph.reshaped(largest, (1, 1)))
+
+
+def _largest_magnitude(graph: Draft, samples: DraftTensor) -> DraftTensor:
+    """In chunks, so that the clip is never there in float32. They overlap a little to cover it."""
+
+    def largest_of(body: Draft, chunk: DraftTensor) -> DraftTensor:
+        floats = FloatMath(body)
+        return floats.largest(body.add("ABS", [floats.cast(chunk)]))
+
     count = max(math.isqrt(samples.size) // 2, 1)
     step = samples.size // count
     chunks = Framing(window=samples.size - (count - 1) * step, step=step)
-    floats = FloatMath(graph)
-    peak = floats.largest(each_frame(graph, samples, chunks, peak_of))
-    gain = floats.binary("DIV", _FULL_SCALE, floats.binary("MAXIMUM", peak, 1))
-    return gain if settings.power == 1 else floats.binary("MUL", gain, gain)
+    return FloatMath(graph).largest(each_frame(graph, samples, chunks, largest_of))
 
 
 def _log_bands(
     settings: MelSettings, floats: FloatMath, window: DraftTensor, gain: DraftTensor | None = None
 ) -> DraftTensor:
-    taper, filters = _taper(settings), _filters(settings)
+    taper, filters = window_weights(settings), filter_weights(settings)
     tapered = floats.binary("MUL", _emphasised(settings, floats, window), taper * _HEADROOM)
     used = np.flatnonzero(filters.any(axis=0)).tolist()
     bins = range(used[0], used[-1] + 1)
@@ -115,7 +130,7 @@ def _against_loudest(settings: MelSettings, floats: FloatMath, bands: DraftTenso
     return floats.binary("SUB", bands, loudest) if settings.subtract_max else bands
 
 
-def _taper(settings: MelSettings) -> Array:
+def window_weights(settings: MelSettings) -> Array:
     """The window function, in the middle of the frame."""
     length, pedestal = settings.window_length, _PEDESTALS[settings.window_function]
     # tf.signal's periodic window of an odd length is the symmetric one.
@@ -125,7 +140,7 @@ def _taper(settings: MelSettings) -> Array:
     return np.pad(taper, (zeros // 2, zeros - zeros // 2))
 
 
-def _filters(settings: MelSettings) -> Array:
+def filter_weights(settings: MelSettings) -> Array:
     length = settings.transform_length
     filters = mel_filters(
         np.arange(length // 2 + 1) * settings.sample_rate / length,
@@ -139,7 +154,7 @@ def _filters(settings: MelSettings) -> Array:
     return np.where(filters > 1e-12 * filters.max(), filters, 0)
 
 
-def _cosine_transform(settings: Mfcc) -> Array:
+def cosine_weights(settings: Mfcc) -> Array:
     """DCT-II. librosa's is orthonormal, and tf.signal's has a first row that is larger by √2."""
     bands, lifter, rows = settings.bands, settings.lifter, []
     for n in range(settings.coefficients):

@@ -37,9 +37,9 @@ _FUNCTIONS: dict[str, Callable[[Expr], Expr]] = _EXACT | {
     "HARD_SWISH": lambda x: x * clamp(x + 3.0, 0.0, 6.0) / 6.0,
     "LOG": _libm("logf"),
     "LOGISTIC": _libm("mf_logistic"),
-    "RSQRT": lambda x: 1.0 / _libm("sqrtf")(x),
+    "RSQRT": lambda x: 1.0 / _libm("mf_square_root")(x),
     "SIN": _libm("sinf"),
-    "SQRT": _libm("sqrtf"),
+    "SQRT": _libm("mf_square_root"),
     "SQUARE": lambda x: x * x,
     "TANH": _libm("tanhf"),
 }

@@ -55,12 +55,13 @@ class ComplexFft:
             self.stage(data, radix, span)
             span *= radix
 
-    def places(self) -> View:
+    def places(self, dtype: str | None = None) -> View:
         """For each butterfly of the first stage, its number with the digits reversed."""
         first, *later = radices(self.points)
         groups = self.points // first
         places = np.arange(groups).reshape(later[::-1]).T.ravel()
-        return self.numbers.k.constant("places", places.astype(np.min_scalar_type(groups - 1)))
+        stored = places.astype(dtype or np.min_scalar_type(groups - 1))
+        return self.numbers.k.constant("places", stored)
 
     def first_stage(self, samples: View, data: View, radix: int) -> None:
         """Reads the samples in order, and scatters its results. The other stages work in place."""

@@ -38,11 +38,20 @@ class SignalTransform(Operation):
         self.write(portable_arithmetic(k, k.layer.outputs[0].dtype))
 
     def write(self, z: ComplexArithmetic) -> None:
-        k = z.k
+        for source, output in self.rows(z.k):
+            self._transform(z, source, output)
+
+    def rows(self, k: KernelBuilder) -> Iterator[list[View]]:
+        """A loop over the input's rows and the output's."""
         source = k.input().reshape(-1, k.layer.inputs[0].shape[-1])
         output = k.output().reshape(-1, k.layer.outputs[0].shape[-1])
         for row in k.loop("row", source.shape[0]):
-            self._transform(z, *(view.at(row, 0, size=view.shape[1]) for view in (source, output)))
+            yield [view.at(row, 0, size=view.shape[1]) for view in (source, output)]
+
+    def bin_twiddles(self, k: KernelBuilder, dtype: str, sign: int) -> View:
+        points = self.length // 2
+        angles = (sign * math.pi * (i / points + 0.5) for i in range(1, points // 2 + 1))
+        return k.constant("bin_twiddles", unit_circle(angles, dtype))
 
     @abstractmethod
     def _transform(self, z: ComplexArithmetic, source: View, output: View) -> None: ...
@@ -51,9 +60,7 @@ class SignalTransform(Operation):
         self, z: ComplexArithmetic, spectrum: View, sign: int
     ) -> Iterator[tuple[Expr, Complex, Complex]]:
         """A loop over k, with the even samples' share of bin k and the odd ones'."""
-        points = self.length // 2
-        angles = (sign * math.pi * (i / points + 0.5) for i in range(1, points // 2 + 1))
-        twiddles = z.k.constant("bin_twiddles", unit_circle(angles, spectrum.dtype))
+        points, twiddles = self.length // 2, self.bin_twiddles(z.k, spectrum.dtype, sign)
         for i in z.k.loop("bin", points // 2, 1):
             own, mirrored = z.load(spectrum, i), z.load(spectrum, points - i)
             twiddle = z.load(twiddles, i - 1)
@@ -68,12 +75,16 @@ class SignalRfft(SignalTransform):
     def _transform(self, z: ComplexArithmetic, source: View, output: View) -> None:
         points = self.length // 2
         ComplexFft(z, points, source.dtype, False).write(source, output)
-        even, odd = (z.shrink(z.load_real(output, part), 2) for part in (0, 1))
-        z.store(output, 0, z.add(even, odd))
-        z.store(output, points, z.subtract(even, odd))
+        self.split_ends(z, output)
         for i, even, odd in self._halves(z, output, -1):
             z.store(output, i, z.mean(even, odd))
             z.store(output, points - i, z.mirrored_gap(even, odd))
+
+    def split_ends(self, z: ComplexArithmetic, spectrum: View) -> None:
+        """The first bin and the last, which are real."""
+        even, odd = (z.shrink(z.load_real(spectrum, part), 2) for part in (0, 1))
+        z.store(spectrum, 0, z.add(even, odd))
+        z.store(spectrum, self.length // 2, z.subtract(even, odd))
 
 
 class SignalIrfft(SignalTransform):
