@@ -27,7 +27,8 @@ _FEWEST_STORES = 100
 def fuse_elementwise(graph: Graph) -> Graph:
     """A chain takes the index and the operator of its last layer."""
     readers, results = graph.readers(), set(graph.results)
-    pending, layers = list(graph.layers), []
+    pending = list(graph.layers)
+    layers: list[Layer] = []
     while pending:
         chain = [pending.pop()]
         while pending and _is_step(chain[-1]) and _can_lead(pending[-1], chain, readers, results):
