@@ -1,5 +1,8 @@
 """Fused float32 elementwise layers, banded weights and the FPU's FFT keep the reference's bits."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -7,6 +10,7 @@ from support.device import run_build
 from support.exactness import build_for, import_bytes, reference_outputs
 from support.signals import SignalModel
 
+from microforge.compiler import kernels as kernels_package
 from microforge.data.convert.draft import Draft, DraftTensor, Quantization
 from microforge.data.convert.draft.writer import write_draft
 from microforge.data.front_ends.float_math import FloatMath
@@ -95,3 +99,37 @@ def test_the_fpus_fft(runs_on, tmp_path):
     m.rfft(128, "float32", 77), m.rfft(96, "float32")
     kernels = kernels_with_same_bits(m.finish(), m.inputs, len(m.outputs), tmp_path, M4, runs_on)
     assert set(kernels) == {"fpu fft"}
+
+
+SOFT_FLOAT_FILTER = """
+#include <stdio.h>
+#include "scalar/soft_float.h"
+int main(void) {
+  for (float x[2]; fread(x, 4, 2, stdin) == 2;) {
+    const float results[] = {mf_soft_sum(x[0], x[1]), mf_soft_product(x[0], x[1])};
+    fwrite(results, 4, 2, stdout);
+  }
+}
+"""
+
+
+def test_soft_sums_and_products_round_as_the_hardware_does(tmp_path):
+    rng, count = np.random.default_rng(0), 2_000_000
+    # Runs of equal bits at both ends of a significand make ties, carries and cancellation.
+    cuts = rng.integers(0, 24, (2, count, 2))
+    fractions = rng.integers(0, 2**23, (count, 2)) >> cuts[0] << cuts[1]
+    fractions = (fractions ^ -rng.integers(0, 2, (count, 2))) % 2**23
+    exponents = (rng.integers(0, 256, (count, 1)) + rng.integers(0, 30, (count, 2))) % 256
+    exponents[::4] = rng.integers(0, 256, (count // 4, 2))
+    bits = rng.integers(0, 2, (count, 2)) << 31 | exponents << 23 | fractions
+    pairs, program = bits.astype(np.uint32).view(np.float32), tmp_path / "soft_float"
+    headers = Path(kernels_package.__file__).parent
+    command = ["gcc", "-O1", "-fsanitize=undefined", f"-I{headers}", "-xc", "-", "-o", program]
+    subprocess.run(command, input=SOFT_FLOAT_FILTER, text=True, check=True)
+    run = subprocess.run([program], input=pairs.tobytes(), capture_output=True, check=True)
+    assert not run.stderr
+    with np.errstate(all="ignore"):
+        wanted = np.stack([np.add(*pairs.T), np.multiply(*pairs.T)], axis=1).ravel()
+    found, is_number = np.frombuffer(run.stdout, np.float32), ~np.isnan(wanted)
+    assert np.isnan(found[~is_number]).all()
+    np.testing.assert_array_equal(found[is_number].view(np.int32), wanted[is_number].view(np.int32))

@@ -51,7 +51,7 @@ from microforge.compiler.kernels.mve import svdf_memory as mve_svdf_memory
 from microforge.compiler.kernels.mve import wide_arithmetic as mve_wide_arithmetic
 from microforge.compiler.kernels.mve import wide_depthwise as mve_wide_depthwise
 from microforge.compiler.kernels.mve.projection import MveProjector
-from microforge.compiler.kernels.scalar import depthwise, gemm, matrix, packed_gemm, pool
+from microforge.compiler.kernels.scalar import depthwise, float_fft, gemm, matrix, packed_gemm, pool
 from microforge.compiler.kernels.scalar.projection import ScalarProjector
 from microforge.compiler.kernels.scalar.winograd import ScalarWinograd
 from microforge.compiler.kernels.strategy import Strategy
@@ -86,11 +86,15 @@ def _portable(processor: Processor, registers: int = 14) -> list[Finder]:
 
 
 def _rv32(processor: Processor) -> list[Finder]:
-    return [*_portable(processor, registers=27), partial(ScalarWinograd.find, processor=processor)]
+    return [
+        float_fft.find,
+        *_portable(processor, registers=27),
+        partial(ScalarWinograd.find, processor=processor),
+    ]
 
 
 def _armv6m(processor: Processor) -> list[Finder]:
-    return [partial(armv6m_gemm.find, processor=processor), *_scalar(processor, 12)]
+    return [float_fft.find, partial(armv6m_gemm.find, processor=processor), *_scalar(processor, 12)]
 
 
 def _dsp(processor: Processor) -> list[Finder]:
