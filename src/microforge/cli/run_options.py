@@ -102,6 +102,7 @@ def add_conversion_options(parser: argparse.ArgumentParser) -> None:
         "--front-end", metavar="KIND", help="micro_features, a .tflite file, or '{kind: mfcc, ...}'"
     )
     add("--decision", metavar="KEYS", help="such as '{threshold: 0.97, average_over: 5}'")
+    add("--detection", metavar="KEYS", help="such as '{kind: yolo, coordinates: pixels}'")
 
 
 def conversion_settings(options: argparse.Namespace) -> dict[str, Any]:
@@ -114,6 +115,8 @@ def conversion_settings(options: argparse.Namespace) -> dict[str, Any]:
         "front_end": options.front_end and _front_end(options.front_end, options.directory),
         "decision": options.decision
         and _mapping("--decision", options.decision, options.directory),
+        "detection": options.detection
+        and _mapping("--detection", options.detection, options.directory),
     }
     return {key: value for key, value in given.items() if value}
 

@@ -232,7 +232,8 @@ class Case:
     def columns(self) -> CaseColumns:
         options = self.model.options
         kernels = (f"{name}={path}" for name, path in sorted(options.custom_ops.items()))
-        left_out = {"cflags", "cmsis_nn", "template", "custom_ops", "front_end", "decision"}
+        left_out = {"cflags", "cmsis_nn", "template", "custom_ops"}
+        left_out |= {"front_end", "decision", "detection"}
         if self.traits.compiler != "relay":
             left_out.add("relay_python")
         if not (is_converted := self.model.needs_conversion):
@@ -252,6 +253,7 @@ class Case:
             template=str(options.template.path) if options.template else None,
             front_end=front_end_name(options.front_end) if is_converted else None,
             decision=str(options.decision) if is_converted and options.decision else None,
+            detection=str(options.detection) if is_converted and options.detection else None,
             **options.model_dump(mode="json", include=set(CaseColumns.model_fields) - left_out),
         )
         # Also where Zig only stands in, so that no table hides what built it.

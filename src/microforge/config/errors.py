@@ -12,6 +12,7 @@ from microforge.formats.budgets import Budgets, Expectations
 from microforge.formats.cmsis_nn import CmsisNn
 from microforge.formats.dataset import DatasetSpec, SampleFile
 from microforge.formats.decision import Decision
+from microforge.formats.detection import DetectionSpec
 from microforge.formats.front_end_kinds import KINDS
 from microforge.formats.original import TensorSettings
 from microforge.formats.source import Source
@@ -23,12 +24,14 @@ _MAPPINGS: dict[Any, type[BaseModel]] = {
     "dataset": DatasetSpec,
     "calibration": DatasetSpec,
     "masks": Source,
+    "boxes": Source,
     "sample_list": Source,
     "budgets": Budgets,
     "expect": Expectations,
     "cmsis_nn": CmsisNn,
     "template": Template,
     "decision": Decision,
+    "detection": DetectionSpec,
     **KINDS,
 }
 _COLLECTIONS: dict[str | int, type[BaseModel]] = {

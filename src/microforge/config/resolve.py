@@ -118,12 +118,15 @@ def resolve_archive(where: str, entry: ModelSettings) -> ArchiveSettings | None:
 
 
 def check_surroundings(where: str, options: Options, is_archive: bool) -> None:
-    for key in (key for key in ("front_end", "decision") if getattr(options, key)):
+    for key in (key for key in ("front_end", "decision", "detection") if getattr(options, key)):
         if is_archive:
             raise ConfigError(where, f"an archive is compiled already: set `{key}: null` for it")
         if options.project_type == "mlperftiny":
             cause = f"MLPerf Tiny's firmware runs the model alone: remove `{key}` or `project_type`"
             raise ConfigError(where, cause)
+    if options.detection and (options.front_end or options.decision):
+        cause = "`detection` is for images, and `front_end` and `decision` are for streams"
+        raise ConfigError(where, f"{cause}: remove one")
     if options.front_end and options.decision and options.decision.step_ms:
         raise ConfigError(where, "the front end sets the pace: remove `step_ms` from `decision`")
 

@@ -19,6 +19,7 @@ from microforge.formats.cmsis_nn import CmsisNn
 from microforge.formats.conversion import DEFAULT_SCORE_DROP, Quantize
 from microforge.formats.dataset import DatasetSpec, Metric
 from microforge.formats.decision import Decision
+from microforge.formats.detection import DetectionSpec
 from microforge.formats.front_end_kinds import FrontEnd
 from microforge.formats.original import TensorSettings
 from microforge.formats.project import ProjectType
@@ -108,6 +109,7 @@ class Options(Record):
     signature: Annotated[str, Field(min_length=1)] | None = None
     front_end: FrontEnd | None = None
     decision: Decision | None = None
+    detection: DetectionSpec | None = None
 
     project_type: ProjectType = "host_driven"
     baud_rate: Annotated[Count, Field(ge=1200, le=4_000_000)] | None = None

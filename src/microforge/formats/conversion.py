@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Literal
 
 from microforge.formats.decision import Decision
+from microforge.formats.detection import DetectionSpec
 from microforge.formats.front_end_kinds import FrontEnd
 from microforge.formats.record import Record
 from microforge.formats.source import Source
@@ -49,11 +50,12 @@ class ConversionOptions(Record):
     signature: str | None = None
     front_end: FrontEnd | None = None
     decision: Decision | None = None
+    detection: DetectionSpec | None = None
 
     @property
     def surrounds(self) -> bool:
         """Whether the model gets layers before or behind its own."""
-        return bool(self.front_end or self.decision)
+        return bool(self.front_end or self.decision or self.detection)
 
 
 class LayerRounding(Record):

@@ -23,16 +23,17 @@ from microforge.formats.values import Count
 DATA_KEY = "data"
 LIST_KEY = "list"
 MASKS_KEY = "masks"
+BOXES_KEY = "boxes"
 PREPROCESS_KEY = "preprocess"
 
 
 def _check_metric(text: str) -> str:
     if metric_file(text):
         return _check_function(text)
-    if not re.fullmatch(r"top[1-9][0-9]*|auc|mse|f1|iou", text):
+    if not re.fullmatch(r"top[1-9][0-9]*|auc|mse|f1|iou|map|map50", text):
         raise ValueError(
-            f"unknown metric {text!r}: use top1, top<k> (such as top5), f1, auc, mse, iou, or a "
-            "function of your own as file.py:function"
+            f"unknown metric {text!r}: use top1, top<k> (such as top5), f1, auc, mse, iou, map, "
+            "map50, or a function of your own as file.py:function"
         )
     return text
 
@@ -96,6 +97,8 @@ class DatasetSpec(Location):
     label_column: str | None = None
     # A folder with an image of class numbers for each sample.
     masks: Source | None = None
+    # A COCO JSON file, or a folder of YOLO's text files.
+    boxes: Source | None = None
     # Builds the samples that `sample_list` names from a publisher's archive.
     recipe: Literal["cifar10", "coco", "dcase"] | None = None
     sample_list: Source | None = None
@@ -124,6 +127,8 @@ class DatasetSpec(Location):
             raise ValueError("a data set needs exactly one of `path`, `url`, `builtin` and `files`")
         if self.uint8_to_int8 and self.normalises:
             raise ValueError("give `uint8_to_int8`, or `mean` and `std`, not both")
+        if self.masks and self.boxes:
+            raise ValueError("give `masks` or `boxes`, not both")
         if self.builtin:
             return self
         if (self.recipe is None) != (self.sample_list is None):
@@ -174,9 +179,22 @@ class DatasetSpec(Location):
             found[LIST_KEY] = self.sample_list
         if self.masks:
             found[MASKS_KEY] = self.masks
+        if boxes := self.boxes or self._labels_beside_images():
+            found[BOXES_KEY] = boxes
         if self.preprocess:
             found[PREPROCESS_KEY] = Source(path=Path(self.preprocess.rpartition(":")[0]))
         return found
+
+    def _labels_beside_images(self) -> Source | None:
+        """As Ultralytics finds them: `labels` for `images`, and `labels/val` for `images/val`."""
+        if self.path is None or self.masks:
+            return None
+        for images, split in ((self.path, ""), (self.path.parent, self.path.name)):
+            if images.name == "images":
+                labels = images.with_name("labels") / split
+                if self.path.is_dir() and any(labels.glob("**/*.txt")):
+                    return Source(path=labels)
+        return None
 
 
 def locate_data(spec: DatasetSpec | None, downloads: Sequence[Path]) -> dict[str, Path]:

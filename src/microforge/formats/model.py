@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from microforge.formats.detection import DetectionOutputs
 from microforge.formats.record import Record
 from microforge.formats.source import Source
 from microforge.formats.surroundings import Surroundings
@@ -59,6 +60,7 @@ class ModelSummary(Record):
     # The interpreter that is right about this model; None if it has a user's kernel.
     reference: Literal["tflite-micro", "litert"] | None = "tflite-micro"
     reference_note: str = ""
+    detections: DetectionOutputs | None = Field(default=None, exclude_if=not_)
     surroundings: Surroundings | None = Field(default=None, exclude_if=not_)
 
     @property

@@ -42,6 +42,7 @@ class CaseColumns(Record):
     signature: str | None = None
     front_end: str | None = None
     decision: str | None = None
+    detection: str | None = None
 
 
 class ResultColumns(Record):
@@ -126,7 +127,7 @@ _LATER_COLUMNS = (
     *("ram_excess_bytes", "flash_excess_bytes", "overwrite_inputs"),
     *("float_max_abs_error", "quantize", "max_score_drop", "signature"),
     *("front_end", "decision", "front_end_instructions", "busy_share"),
-    *("miss_rate", "false_accepts_per_hour"),
+    *("miss_rate", "false_accepts_per_hour", "detection"),
 )
 _ALL = dict.fromkeys((*KEY_COLUMNS, *ResultColumns.model_fields, *CaseColumns.model_fields))
 COLUMNS = (*(name for name in _ALL if name not in _LATER_COLUMNS), *_LATER_COLUMNS)

@@ -29,6 +29,9 @@ LABELS_FILE = "labels.npy"
 MASKS_FILE = "masks.npy"
 EXPECTED_FILE = "expected.npy"
 ORIGINAL_FILE = "original.npy"
+# (samples, boxes, 6): a class; top, left, bottom and right, as shares of the image; and whether
+# the box is a crowd. Rows of -1 fill a sample up.
+BOXES_FILE = "boxes.npy"
 
 Role = Literal["input", "output"]
 

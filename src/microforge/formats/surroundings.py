@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from microforge.formats.decision import Decision
+from microforge.formats.detection import DetectionOutputs
 from microforge.formats.record import Record
 from microforge.formats.values import Count
 
@@ -39,6 +40,8 @@ class Surroundings(Record):
     audio: AudioInput | None = None
     # Its class is the last output.
     decision: Decision | None = None
+    # The outputs that `detection` added.
+    detections: DetectionOutputs | None = None
 
     @property
     def is_stream(self) -> bool:

@@ -24,6 +24,7 @@ from microforge.compiler.ir.source import FileTensor, Subgraph
 from microforge.compiler.operators.node import Conversion
 from microforge.data.reference.trial import refused, tflite_micro_refusal
 from microforge.formats.conversion import SIGNATURES_FILE
+from microforge.formats.detection import DetectionOutputs
 from microforge.formats.model import (
     GRAPH_FILE,
     LITERT_NOTE,
@@ -58,6 +59,8 @@ def import_model(
         surroundings = read_surroundings(content, subgraphs[0])
 
     summary = _summarise(conversion, sha256).model_copy(update={"surroundings": surroundings})
+    if surroundings and surroundings.detections:
+        summary = summary.model_copy(update={"detections": surroundings.detections})
     destination.mkdir(parents=True, exist_ok=True)
     graph = tvm.ir.save_json(to_module(conversion.graph()))
     (destination / GRAPH_FILE).write_text(graph, encoding="utf-8")
@@ -126,6 +129,7 @@ def _summarise(conversion: Conversion, sha256: str) -> ModelSummary:
         float_arithmetic=any(map(_rounds_floats, conversion.layers)),
         reference=conversion.reference,
         reference_note=conversion.reference_note,
+        detections=DetectionOutputs.own(main.outputs, main.operators),
     )
 
 

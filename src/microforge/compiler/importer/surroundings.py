@@ -27,5 +27,11 @@ def read_surroundings(content: bytes, main: Subgraph) -> Surroundings | None:
         fits = main.inputs[0].dtype == "int16" and 2 * found.audio.margin <= main.inputs[0].size
     if fits and found.decision:
         fits = (main.outputs[-1].dtype, main.outputs[-1].size) == ("int32", 1)
+    if fits and found.detections:
+        added = main.outputs[found.own_outputs :]
+        slots = added[0].size // 4 if added else 0
+        wanted = [("float32", size) for size in (4 * slots, slots, slots, 1)]
+        fits = found.detections.places == tuple(range(found.own_outputs, len(main.outputs)))
+        fits = fits and [(tensor.dtype, tensor.size) for tensor in added] == wanted
     check(fits, "its metadata describes other inputs or outputs")
     return found

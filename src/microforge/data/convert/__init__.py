@@ -137,9 +137,12 @@ def _from_original(
             data.calibration or data.dataset, data, summary, None, scratch / "calibration"
         )
         examiner = ScoreExaminer(draft, data, scratch / "scored")
+        inferences = whole.spread(CALIBRATION_INFERENCES)
+        # Scores from 0 to 1 would vanish in an int8 output that also holds pixels.
+        is_wide = options.detection is not None and options.detection.coordinates == "pixels"
         with refusing(f"{name} cannot be quantised", "set `quantize: none`"):
             draft, report = quantize_draft(
-                draft, mode, whole.spread(CALIBRATION_INFERENCES), examiner, options.max_score_drop
+                draft, mode, inferences, examiner, options.max_score_drop, is_wide
             )
         if data.dataset is None:
             # Random inputs follow the scales that the model has now.
@@ -147,7 +150,7 @@ def _from_original(
     else:
         draft, others = with_given_scales(draft) if has_scales else (draft, [])
         report = ConversionReport(remarks=(*remarks, *others))
-    write_outputs(original, draft, shown, destination)
+    write_outputs(original, draft, shown, data, destination)
     return write_draft(draft), report
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from microforge.data.convert.draft import Draft
 from microforge.data.convert.draft.running import DraftRun, output_error, real_values
 from microforge.data.convert.original import Original, refusing
-from microforge.data.convert.samples import StoredSamples
+from microforge.data.convert.samples import ConversionData, StoredSamples
 from microforge.formats.samples import by_inference, create_tensors
 from microforge.formats.status import CaseError, Status
 
@@ -48,10 +48,13 @@ def check_agreement(original: Original, samples: StoredSamples, is_quantized: bo
     )
 
 
-def write_outputs(original: Original, made: Draft, samples: StoredSamples, folder: Path) -> None:
-    """In the types that the original's draft has."""
+def write_outputs(
+    original: Original, made: Draft, samples: StoredSamples, data: ConversionData, folder: Path
+) -> None:
+    """In the types that the original's draft has, and then any boxes that `detection` finds."""
     layout, before, model = samples.layout, original.draft, original.draft.summary()
-    outputs = by_inference(create_tensors(folder, "output", model.outputs, *layout.shape()))
+    tensors, scored = data.seen(model).outputs, data.scored_outputs(model)
+    outputs = by_inference(create_tensors(folder, "output", tensors, *layout.shape()))
     with refusing(f"{original.name} fails on the data set", "check the model and the data"):
         infer = original.start()
         for place, inputs in enumerate(samples):
@@ -61,5 +64,7 @@ def write_outputs(original: Original, made: Draft, samples: StoredSamples, folde
                 real_values(x, new) if old.is_float and x.dtype.kind != "f" else np.array(x)
                 for x, old, new in zip(inputs, before.inputs, made.inputs, strict=True)
             ]
-            for output, result in zip(outputs, infer(given), strict=True):
+            own = infer(given)
+            boxes = scored([*map(real_values, own, before.outputs)])[len(own) :]
+            for output, result in zip(outputs, [*own, *boxes], strict=True):
                 output[place] = result

@@ -1,6 +1,6 @@
 """The data sets of a conversion, as the float model takes them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +38,10 @@ class ConversionData:
     def seen(self, model: ModelSummary) -> ModelSummary:
         """The model as the data sets meet it."""
         return self.surround.summary(model) if self.surround else model
+
+    def scored_outputs(self, model: ModelSummary) -> Callable[[Sequence[Array]], list[Array]]:
+        """From the real outputs of an inference, to those of the `seen` model."""
+        return self.surround.scored_outputs(model) if self.surround else list
 
 
 class StoredSamples:
@@ -107,7 +111,7 @@ class ScoreExaminer:
             inferences = self._samples.spread(_COMPARED_INFERENCES)
             wanted = list(map(DraftRun(self._draft).infer, inferences))
             return output_error(exact_run(quantized, inferences, quantized.outputs), wanted)
-        found = self._score(exact_run(quantized, self._samples, quantized.outputs[:1]))
+        found = self._score(exact_run(quantized, self._samples, quantized.outputs))
         assert found is not None
         if self._metric == "mse":
             return (found - self._float_score) / (self._float_score or 1)
@@ -127,11 +131,11 @@ class ScoreExaminer:
     @cached_property
     def _float_score(self) -> float | None:
         run = DraftRun(self._draft)
-        return (
-            self._score([run.infer(each)[:1] for each in self._samples]) if self._metric else None
-        )
+        return self._score([*map(run.infer, self._samples)]) if self._metric else None
 
     def _score(self, outputs: Sequence[Sequence[Array]]) -> float | None:
-        stacked = np.array([first for first, *_ in outputs])
-        np.save(self._folder / "output_0.npy", stacked.reshape(*self._samples.layout.shape(), -1))
+        scored = map(self._data.scored_outputs(self._model), outputs)
+        for index, values in enumerate(zip(*scored, strict=True)):
+            stacked = np.reshape(values, (*self._samples.layout.shape(), -1))
+            np.save(self._folder / f"output_{index}.npy", stacked)
         return score(self._metric, self._folder, self._folder, self._data.seen(self._model))

@@ -1,5 +1,6 @@
-"""Puts a front end before a model and a decision behind it, so that all are one graph."""
+"""Puts a front end before a model, and a decision or a decoder of boxes behind, in one graph."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,14 @@ from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.draft.writer import pack
 from microforge.data.convert.splice import splice
 from microforge.data.datasets import semantics
+from microforge.data.datasets.sample import Array
 from microforge.data.decisions.threshold import threshold_draft
+from microforge.data.detection.attaching import HostDecoder, attach_decoder
 from microforge.data.front_ends.feeding import Feeding, feed
 from microforge.data.front_ends.graph import open_front_end
 from microforge.data.reference.repair import take_in_buffers
 from microforge.formats.conversion import ConversionOptions, ConversionReport
+from microforge.formats.detection import DetectionOutputs
 from microforge.formats.model import LayerInfo, ModelSummary
 from microforge.formats.samples import SampleLayout, create_tensors, open_tensors
 from microforge.formats.status import CaseError, Status
@@ -29,9 +33,23 @@ class Surround:
     def __init__(self, options: ConversionOptions, name: str) -> None:
         self._name, self._decision = name, options.decision
         self._extractor = options.front_end and open_front_end(options.front_end)
+        self._detection = options.detection
 
     def summary(self, model: ModelSummary) -> ModelSummary:
-        """As a data set sees the whole, though with the model's own outputs only."""
+        """As a data set sees the whole, with the outputs that `scored_outputs` gives."""
+        seen = self._with_surroundings(model)
+        return (
+            HostDecoder(self._detection, model, self._name).after(seen) if self._detection else seen
+        )
+
+    def scored_outputs(self, model: ModelSummary) -> Callable[[Sequence[Array]], list[Array]]:
+        """From the real outputs of an inference, to these and any boxes that they stand for."""
+        if not self._detection:
+            return list
+        decoder = HostDecoder(self._detection, model, self._name)
+        return lambda outputs: [*outputs, *decoder.decode(outputs)]
+
+    def _with_surroundings(self, model: ModelSummary) -> ModelSummary:
         self._check(model)
         feeding = self._feeding(model)
         surroundings = Surroundings(
@@ -58,7 +76,7 @@ class Surround:
 
     def attach(self, content: bytes, report: ConversionReport) -> tuple[bytes, ConversionReport]:
         model = self._read(content)
-        surroundings = self.summary(model).surroundings
+        surroundings = self._with_surroundings(model).surroundings
         assert surroundings
         file = schema.ModelT.InitFromPackedBuf(content)
         take_in_buffers(file, content)
@@ -74,6 +92,10 @@ class Surround:
             part = threshold_draft(self._decision, scores, surroundings.least_inferences)
             places = splice(file, part, {scores: main.outputs[0]}, before=False)
             main.outputs = [*main.outputs, places[part.outputs[0]]]
+        if self._detection:
+            graph = read_subgraphs(content)[0]
+            detections = attach_decoder(file, graph, model, self._detection, self._name)
+            surroundings = surroundings.model_copy(update={"detections": detections})
 
         moved = {operator: index for index, operator in enumerate(main.operators)}
         # The initialiser of variables is everyone's now.
@@ -110,6 +132,7 @@ class Surround:
             ),
             macs=0,
             stateful=any(tensor.is_variable or tensor.dtype == "resource" for tensor in operands),
+            detections=DetectionOutputs.own(main.outputs, main.operators),
         )
 
     def _feeding(self, model: ModelSummary, as_stored: bool = True) -> Feeding | None:
@@ -136,7 +159,7 @@ class Surround:
             raise self._refusal(cause, "correct `background`")
 
     def _refusal(self, cause: str, advice: str) -> CaseError:
-        key = "front_end" if self._extractor and not self._decision else "decision"
+        key = "decision" if self._decision else "front_end" if self._extractor else "detection"
         return CaseError(
             Status.UNSUPPORTED, f"{self._name} cannot take `{key}`: {cause}; {advice}."
         )

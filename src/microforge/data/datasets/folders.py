@@ -1,7 +1,7 @@
 """A folder for each class, or one flat folder of samples without labels."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from itertools import zip_longest
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def read_folders(root: Path, reading: Reading) -> Iterator[Sample]:
     found = [
         (file, FileEntry(file.relative_to(root).as_posix(), label))
         for folder, label in folders.items()
-        for file in _walk(root / folder, {root.resolve()})
+        for file in walk(root / folder, {root.resolve()})
     ]
     suffixes = _suffixes_to_read({file.suffix.lower() for file, _ in found}, reading)
     entries = [entry for file, entry in found if file.suffix.lower() in suffixes]
@@ -61,14 +61,15 @@ def _children(folder: Path) -> list[Path]:
     )
 
 
-def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
+def walk(folder: Path, above: Set[Path] = frozenset()) -> Iterator[Path]:
+    """Its files at any depth, in order, without hidden ones and the system's."""
     for child in _children(folder):
         if not child.is_dir():
             yield child
         elif (target := child.resolve()) in above:
             raise DataError(f"{child} links to a folder that contains it; remove the link")
         else:
-            yield from _walk(child, above | {target})
+            yield from walk(child, above | {target})
 
 
 def _number_classes(names: list[str], reading: Reading) -> dict[str, int]:

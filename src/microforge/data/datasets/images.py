@@ -1,11 +1,13 @@
 """Image files."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from microforge.data.datasets.sample import Array, DataError
 from microforge.formats.dataset import DatasetSpec
@@ -17,15 +19,33 @@ _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 
 
 def decode(file: Path | IO[bytes], upright: bool) -> Image.Image:
+    with _opened(file) as image:
+        # Given a name, Pillow maps the file, and then scrambles a TIFF that EXIF turns.
+        image.filename = ""
+        image.load()
+        if upright:
+            ImageOps.exif_transpose(image, in_place=True)
+        return image
+
+
+def stored_size(file: Path) -> tuple[tuple[int, int], int]:
+    """Its width and height before EXIF turns it, and EXIF's orientation from 1 to 8."""
+    with _opened(file) as image:
+        tag = image.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = int(tag) if tag in range(1, 9) else 1
+        # Pillow turns this format as it opens it.
+        is_turned = image.format == "TIFF" and orientation > 4
+        return image.size[::-1] if is_turned else image.size, orientation
+
+
+@contextmanager
+def _opened(file: Path | IO[bytes]) -> Iterator[ImageFile.ImageFile]:
     try:
         with (
             warnings.catch_warnings(action="error", category=Image.DecompressionBombWarning),
             Image.open(file, formats=_FORMATS) as image,
         ):
-            image.load()
-            if upright:
-                ImageOps.exif_transpose(image, in_place=True)
-            return image
+            yield image
     except (Image.DecompressionBombWarning, Image.DecompressionBombError):
         raise DataError(f"it has over {Image.MAX_IMAGE_PIXELS} pixels; scale it down") from None
     # Pillow's decoders report damage by errors of many types.
@@ -34,7 +54,7 @@ def decode(file: Path | IO[bytes], upright: bool) -> Image.Image:
 
 
 def read_image(path: Path, tensor: TensorInfo, spec: DatasetSpec) -> Array:
-    height, width, channels = _image_shape(tensor)
+    height, width, channels = image_shape(tensor)
     image = decode(path, upright=True)
     if image.mode.startswith(("I", "F")):
         raise DataError("it has more than 8 bits a channel; set `preprocess` to scale it")
@@ -74,7 +94,7 @@ def in_layout(pixels: Array, tensor: TensorInfo) -> Array:
     return pixels.transpose(2, 0, 1) if has_channels_first(tensor) else pixels
 
 
-def _image_shape(tensor: TensorInfo) -> tuple[int, int, int]:
+def image_shape(tensor: TensorInfo) -> tuple[int, int, int]:
     match tensor.shape:
         case (1, height, width, 1 | 3 | 4 as channels):
             return height, width, channels

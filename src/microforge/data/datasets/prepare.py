@@ -18,11 +18,13 @@ from microforge.data.datasets import (
     semantics,
     sound,
 )
+from microforge.data.datasets.boxes import BoxedImages
 from microforge.data.datasets.files import FileEntry, read_file
 from microforge.data.datasets.preprocess import load_function, read_generated
 from microforge.data.datasets.sample import DataError, Reading, Sample, located
 from microforge.data.datasets.store import Contents, store
 from microforge.formats.dataset import (
+    BOXES_KEY,
     DATA_KEY,
     LIST_KEY,
     MASKS_KEY,
@@ -32,6 +34,7 @@ from microforge.formats.dataset import (
 )
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import (
+    BOXES_FILE,
     DATASET_FILE,
     EXPECTED_FILE,
     LABELS_FILE,
@@ -77,7 +80,8 @@ def prepare_dataset(
             raise CaseError(Status.FAILED, " ".join(f"{error}.".splitlines())) from None
         summary.write(Path(scratch, DATASET_FILE))
         destination.mkdir(exist_ok=True)
-        for stale in (LABELS_FILE, MASKS_FILE, EXPECTED_FILE, ORIGINAL_FILE, SLICES_FILE):
+        optional = (LABELS_FILE, MASKS_FILE, BOXES_FILE, EXPECTED_FILE, ORIGINAL_FILE, SLICES_FILE)
+        for stale in optional:
             (destination / stale).unlink(missing_ok=True)
         for file in Path(scratch).iterdir():
             file.replace(destination / file.name)
@@ -98,17 +102,21 @@ def _prepare(
     folder: Path,
 ) -> DatasetSummary:
     reading = Reading(spec, model, classes=spec.classes or (), labels_are=spec.labels_are)
-    if spec.classes:
+    boxed = BoxedImages.find(files.get(DATA_KEY), files.get(BOXES_KEY), reading)
+    if spec.classes and not boxed:
         labels.check_class_count(len(spec.classes), model, "check the data set and its `classes`")
     if spec.preprocess:
         reading.preprocess = load_function(files[PREPROCESS_KEY], spec.preprocess.split(":")[-1])
     clips.check_settings(reading)
-    samples = _read(files, reading)
+    samples = boxed.samples(reading) if boxed else _read(files, reading)
     if spec.masks:
         samples = masks.with_masks(samples, files[MASKS_KEY], model)
     contents = store(islice(samples, limit), reading, folder, model.is_stream)
     if not contents.samples:
         raise DataError("it has no samples; add some, or remove `dataset` to use random inputs")
+    if boxed:
+        boxed.write(contents.samples, folder)
+        contents.files.add(BOXES_FILE)
     complete = spec.target is not None and next(samples, None) is None
 
     if contents.clamped_values > _NOTABLE_CLAMPING * contents.real_values:
@@ -118,7 +126,7 @@ def _prepare(
         )
     autoencoder = (
         semantics.may_reconstruct(model)
-        and contents.files.isdisjoint((EXPECTED_FILE, MASKS_FILE))
+        and contents.files.isdisjoint((EXPECTED_FILE, MASKS_FILE, BOXES_FILE))
         and contents.classes_seen <= {0, 1}
         and len(reading.classes) <= 2
     )
@@ -169,8 +177,18 @@ def _read(files: Mapping[str, Path], reading: Reading) -> Iterator[Sample]:
 
 
 def _why_no_default(contents: Contents, model: ModelSummary, autoencoder: bool) -> str | None:
+    if BOXES_FILE in contents.files and not model.detections:
+        return (
+            "There is no score: the labels are boxes, but the model's outputs are not; set "
+            "`detection` to decode them."
+        )
     if LABELS_FILE not in contents.files or autoencoder:
         return None
+    if model.detections:
+        return (
+            "There is no score: the model finds boxes, but each label is one class; give `boxes`, "
+            "or set `metric` to a function of your own."
+        )
     if model.surroundings and model.surroundings.decision:
         return None
     is_detector = model.stateful and contents.slices > 1 and semantics.size(model.outputs[0]) == 1
@@ -182,13 +200,15 @@ def _why_no_default(contents: Contents, model: ModelSummary, autoencoder: bool) 
     if masks.MaskShape.of(model) and EXPECTED_FILE not in contents.files:
         return (
             "There is no score: the model's output is an image, but each label is one class; give "
-            "`masks`, or set `metric` to a function of your own."
+            "`masks`, or `boxes` and `detection`, or set `metric` to a function of your own."
         )
     return None
 
 
 def _default_metric(contents: Contents, reading: Reading, autoencoder: bool) -> str | None:
     model = reading.model
+    if BOXES_FILE in contents.files and model.detections:
+        return "f1" if model.detections.centres_only else "map"
     if MASKS_FILE in contents.files:
         return "iou"
     if LABELS_FILE not in contents.files:

@@ -50,4 +50,5 @@ def may_reconstruct(model: ModelSummary) -> bool:
 def fits_class_count(model: ModelSummary, count: int) -> bool:
     outputs = size(model.outputs[0])
     binary = outputs == 1 or may_reconstruct(model)
-    return count == outputs or (binary and count == 2) or outputs_class_number(model)
+    takes_any = outputs_class_number(model) or model.detections is not None
+    return count == outputs or (binary and count == 2) or takes_any

@@ -117,7 +117,9 @@ def _judge(name: str, old: Line, new: Line, tolerance: float) -> tuple[Verdict, 
         metric = _either(old, new, "metric").lower()
         is_fraction = 0 <= min(before, after) <= max(before, after) <= 1
         is_known = (
-            metric in ("mse", "auc", "f1", "iou") or metric.startswith("top") or ":" in metric
+            metric in ("mse", "auc", "f1", "iou")
+            or metric.startswith(("top", "map"))
+            or ":" in metric
         )
         if metric != "mse" and (is_known or is_fraction):
             worse_by = -worse_by

@@ -16,6 +16,7 @@ from microforge.data.datasets.sample import Array, DataError
 from microforge.formats.dataset import Metric, metric_file
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import (
+    BOXES_FILE,
     DATASET_FILE,
     EXPECTED_FILE,
     LABELS_FILE,
@@ -26,6 +27,7 @@ from microforge.formats.samples import (
     open_tensors,
 )
 from microforge.formats.status import CaseError, Status
+from microforge.results.scores import detection
 from microforge.results.scores.listening import Listening
 from microforge.results.scores.segmentation import mean_iou, overlaps, predicted_masks
 
@@ -43,6 +45,12 @@ def score(metric: Metric | None, dataset: Path, outputs: Path, model: ModelSumma
         return None
     if file := metric_file(metric):
         return _own_score(file, metric.rpartition(":")[2], results, outputs)
+    if results.boxes is not None:
+        return _score_boxes(metric, dataset, outputs, model)
+    if results.has_labels and metric in detection.IOU_THRESHOLDS:
+        raise _misfit(metric, "the labels are no boxes; under `dataset:` give `boxes`")
+    if results.labels is not None and model.detections and metric != "mse":
+        raise _misfit(metric, "the model finds boxes, but the labels are classes; give `boxes`")
     if metric == "iou" and results.masks is not None:
         return mean_iou(results.mask_overlaps().sum(axis=0), results.mask_shape)
     if metric == "iou" and (results.labels is not None or results.expected is not None):
@@ -81,10 +89,24 @@ def f1_score(labels: Array, predicted: Array, may_be_binary: bool) -> float:
     return float((2 * hits / np.maximum(named + given, 1)).mean())
 
 
+def _score_boxes(metric: str, dataset: Path, outputs: Path, model: ModelSummary) -> float | None:
+    if model.detections is None:
+        raise _misfit(metric, "the model's outputs are no boxes; set `detection` to decode them")
+    are_cells = model.detections.centres_only
+    if metric != "f1" and are_cells:
+        raise _misfit(metric, "the model finds centres and no sizes; use f1")
+    if metric not in ("f1", *detection.IOU_THRESHOLDS):
+        raise _misfit(metric, "the labels are boxes; use map, map50 or f1")
+    scenes = detection.read_scenes(dataset, outputs, model)
+    if metric == "f1":
+        return detection.f1_by_centres(scenes, are_cells)
+    return detection.mean_average_precision(scenes, detection.IOU_THRESHOLDS[metric])
+
+
 def _own_score(file: Path, name: str, results: "Results", folder: Path) -> float:
     """The user's function of the real outputs and the labels."""
     model = results.model
-    tensors = model.own_outputs
+    tensors = model.outputs if model.detections else model.own_outputs
     stored = zip(open_tensors(folder, "output", len(tensors)), tensors, strict=True)
     real: list[Any] = [
         np.array(
@@ -96,7 +118,7 @@ def _own_score(file: Path, name: str, results: "Results", folder: Path) -> float
     ]
     if len(results.outputs) > results.summary.samples:
         real = [np.split(values, results.layout.starts[1:-1]) for values in real]
-    known = (results.labels, results.masks, results.expected)
+    known = (results.labels, results.masks, results.boxes, results.expected)
     labels = next((np.array(each) for each in known if each is not None), None)
     try:
         function = load_function(file, name, "metric")
@@ -134,6 +156,7 @@ class Results:
     expected: Array | None
     original: Array | None
     masks: Array | None
+    boxes: Array | None
     layout: SampleLayout
     # The device's own, for each inference. A float model's outputs have none.
     decisions: Array | None
@@ -150,16 +173,15 @@ class Results:
                 f"The outputs have the shape {first.shape}, but the data set needs {shape} "
                 "(samples, slices, values); run the case again.",
             )
-        labels, expected, original, masks = (
+        names = (LABELS_FILE, EXPECTED_FILE, ORIGINAL_FILE, MASKS_FILE, BOXES_FILE)
+        labels, expected, original, masks, boxes = (
             np.load(path, mmap_mode="r") if path.exists() else None
-            for path in (
-                dataset / name for name in (LABELS_FILE, EXPECTED_FILE, ORIGINAL_FILE, MASKS_FILE)
-            )
+            for path in (dataset / name for name in names)
         )
         last = outputs / f"output_{len(model.outputs) - 1}.npy"
-        is_decided = len(model.outputs) > len(model.own_outputs) and last.exists()
+        is_decided = model.surroundings and model.surroundings.decision and last.exists()
         decisions = np.load(last, mmap_mode="r").reshape(-1) if is_decided else None
-        known = labels, expected, original, masks
+        known = labels, expected, original, masks, boxes
         return cls(summary, model, first.reshape(shape), *known, layout, decisions)
 
     @cached_property
@@ -169,6 +191,10 @@ class Results:
         if not (surroundings and surroundings.decision):
             return None
         return Listening(self.outputs, self.model, self.layout, self.decisions)
+
+    @property
+    def has_labels(self) -> bool:
+        return any(each is not None for each in (self.labels, self.expected, self.masks))
 
     @property
     def has_single_score(self) -> bool:

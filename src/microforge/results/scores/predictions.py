@@ -12,19 +12,24 @@ from microforge.formats.dataset import metric_file
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import NAMES_FILE
 from microforge.results.files import as_text, write_csv
+from microforge.results.scores import detection
 from microforge.results.scores.metrics import Results
-from microforge.results.scores.segmentation import (
+from microforge.results.scores.pictures import (
+    BOXES_PICTURE,
     MASKS_PICTURE,
     SHOWN_SAMPLES,
+    DrawnBox,
+    draw_boxes,
     draw_masks,
-    mean_iou,
-    overlaps,
 )
+from microforge.results.scores.segmentation import mean_iou, overlaps
 
 PREDICTIONS_FILE = "predictions.csv"
 CONFUSION_FILE = "confusion.csv"
 
 _COLUMNS = ("sample", "name", "label", "predicted", "correct", "output", "squared_error")
+# More boxes would hide the picture.
+_MOST_DRAWN = 20
 
 
 def write_predictions(
@@ -37,9 +42,15 @@ def write_predictions(
     regresses = labels is None and results.expected is not None
     # A mean over slices that would mislead as a score would as a class, unless it is asked for.
     is_unsuited = bool(summary.why_unscored and (metric is None or metric_file(metric)))
-    is_no_class = results.masks is not None or is_unsuited
+    has_shapes = results.masks is not None or results.boxes is not None
+    is_no_class = has_shapes or model.detections is not None or is_unsuited
     classifies = results.can_classify and not (reconstructs or regresses or is_no_class)
-    ious = None if results.masks is None else _rate_masks(results, dataset, destination)
+    destination.mkdir(parents=True, exist_ok=True)
+    own_columns = {}
+    if results.masks is not None:
+        own_columns = {"iou": _rate_masks(results, dataset, destination)}
+    elif results.boxes is not None and model.detections:
+        own_columns = _rate_boxes(results, dataset, outputs, destination, metric or summary.metric)
     if classifies and summary.random and results.original is not None:
         classifies = False
     predicted = results.classes() if classifies else None
@@ -53,7 +64,7 @@ def write_predictions(
         return as_text(summary.classes[number]) if named else int(number)
 
     def rows(names: Iterable[str]) -> Iterator[Sequence[object]]:
-        yield (*_COLUMNS, *(() if ious is None else ["iou"]))
+        yield (*_COLUMNS, *own_columns)
         for index, name in enumerate(names):
             label = None if labels is None else labels[index]
             guess = None if predicted is None else predicted[index]
@@ -65,10 +76,9 @@ def write_predictions(
                 None if label is None or guess is None else bool(label == guess),
                 _figure(single_outputs, index),
                 _figure(errors, index),
-                *(() if ious is None else [_figure(ious, index)]),
+                *(_figure(values, index) for values in own_columns.values()),
             )
 
-    destination.mkdir(parents=True, exist_ok=True)
     with (dataset / NAMES_FILE).open(encoding="utf-8") as names:
         write_csv(destination / PREDICTIONS_FILE, rows(names))
     if labels is None or predicted is None:
@@ -91,10 +101,49 @@ def _rate_masks(results: Results, dataset: Path, destination: Path) -> Array:
         [mean_iou(overlaps(*pair), shape) for pair in zip(predicted, results.masks, strict=True)]
     ).round(6)
     worst = np.argsort(ious, kind="stable")[:SHOWN_SAMPLES]
-    destination.mkdir(parents=True, exist_ok=True)
     shown = [(int(index), np.array(results.masks[index]), predicted[index]) for index in worst]
     draw_masks(dataset, results.model, shown, destination / MASKS_PICTURE)
     return ious
+
+
+def _rate_boxes(
+    results: Results, dataset: Path, outputs: Path, destination: Path, metric: str | None
+) -> dict[str, Array]:
+    """Each sample's counts, by centres for `f1` and else at an IoU of 0.5. Also draws the worst."""
+    model, names = results.model, results.summary.classes
+    assert model.detections
+    scenes, are_cells = (
+        detection.read_scenes(dataset, outputs, model),
+        model.detections.centres_only,
+    )
+    outcomes = [
+        scene.outcomes_by_centre(are_cells)
+        if are_cells or metric == "f1"
+        else scene.outcomes_by_overlap(detection.IOU_THRESHOLDS["map50"])[0]
+        for scene in scenes
+    ]
+    objects = np.array([scene.objects for scene in scenes])
+    hits, false_alarms = (
+        np.array([(each == outcome).sum() for each in outcomes])
+        for outcome in (detection.HIT, detection.FALSE_ALARM)
+    )
+    has_several = model.detections.classes > 1
+
+    def drawn(row: Array, remark: str) -> DrawnBox:
+        number = int(row[0])
+        name = " ".join(names[number].split())[:16] if number in range(len(names)) else number
+        return number, row[1:5], f"{name} {remark}".strip() if has_several else remark
+
+    shown = [
+        (
+            int(index),
+            [drawn(row, "crowd" if row[5] else "") for row in scenes[index].labelled],
+            [drawn(row, f"{row[5]:.2f}") for row in scenes[index].found[:_MOST_DRAWN]],
+        )
+        for index in np.argsort(hits - objects - false_alarms, kind="stable")[:SHOWN_SAMPLES]
+    ]
+    draw_boxes(dataset, model, shown, destination / BOXES_PICTURE)
+    return {"objects": objects, "missed": objects - hits, "false_alarms": false_alarms}
 
 
 def _figure(values: Array | None, index: int) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 from ai_edge_litert.schema_py_generated import ReshapeOptionsT
 
 from microforge.data.datasets.sample import Array
+from microforge.formats.detection import DetectionOutputs
 from microforge.formats.model import LayerInfo, ModelSummary, TensorInfo
 
 Shape = tuple[int, ...]
@@ -234,6 +235,7 @@ class Draft:
             ),
             macs=0,
             stateful=any(t.is_variable or t.dtype == "resource" for t in self.tensors()),
+            detections=DetectionOutputs.own(self.outputs, self.operators),
         )
 
 

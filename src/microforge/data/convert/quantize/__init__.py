@@ -11,6 +11,7 @@ from microforge.data.convert.quantize.calibration import Inputs, observe
 from microforge.data.convert.quantize.mixed import fewest_that_suffice, without_costly_conversions
 from microforge.data.convert.quantize.preparing import prepare
 from microforge.data.convert.quantize.spikes import inner_spikes, input_spikes, remark_on
+from microforge.data.convert.quantize.widths import spread
 from microforge.formats.conversion import QUANTIZATION_FILE, ConversionReport, Quantize
 
 # Spikes stay within the range if clipping them costs more of the score than this.
@@ -37,10 +38,16 @@ def quantize_draft(
     inferences: Sequence[Inputs],
     examiner: Examiner,
     max_score_drop: float,
+    wide_outputs: bool = False,
 ) -> tuple[Draft, ConversionReport]:
+    """With `wide_outputs`, the outputs and the parts that they join have 16 bits in any mode."""
     prepare(draft)
+    joins = (op for op in draft.operators if op.name == "CONCATENATION")
+    last = (op for op in joins if not spread(draft, op.outputs).isdisjoint(draft.outputs))
+    parts = (tensor for op in last for tensor in op.operands if tensor.data is None)
+    wide = [*draft.outputs, *parts] if wide_outputs else []
     bits = 16 if mode == "int16x8" else 8
-    calibrated, remarks = _calibrate(draft, mode, inferences, examiner, max_score_drop)
+    calibrated, remarks = _calibrate(draft, mode, inferences, examiner, max_score_drop, wide)
     widened: Sequence[DraftTensor] = ()
     if mode == "mixed":
         widened, remark = _widen(calibrated, examiner, max_score_drop)
@@ -58,10 +65,17 @@ def quantize_draft(
 
 
 def _calibrate(
-    draft: Draft, mode: Quantize, inferences: Sequence[Inputs], examiner: Examiner, allowed: float
+    draft: Draft,
+    mode: Quantize,
+    inferences: Sequence[Inputs],
+    examiner: Examiner,
+    allowed: float,
+    wide: Sequence[DraftTensor],
 ) -> tuple[Calibrated, list[str]]:
     observed = observe(draft, inferences)
-    whole = Calibrated(draft, {t: reduce(or_, spans) for t, spans in observed.items()}, inferences)
+    whole = Calibrated(
+        draft, {t: reduce(or_, spans) for t, spans in observed.items()}, inferences, wide
+    )
     found = [
         input_spikes(tensor, [inputs[place] for inputs in inferences]) if tensor.is_float else None
         for place, tensor in enumerate(draft.inputs)
@@ -82,7 +96,9 @@ def _calibrate(
     if not any(each.wasted_bits > spare_bits for each in (*spikes, *inner)):
         return whole, []
     usual = {tensor: reduce(or_, spans) for tensor, spans in observed.items()}
-    clipped = Calibrated(draft, usual | {each.tensor: each.usual for each in inner}, inferences)
+    clipped = Calibrated(
+        draft, usual | {each.tensor: each.usual for each in inner}, inferences, wide
+    )
 
     def loss(calibrated: Calibrated, bits: int) -> float:
         """To beat the float model is luck, and no reason to choose."""

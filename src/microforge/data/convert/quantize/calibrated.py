@@ -24,14 +24,19 @@ _EXACT_COST = 20
 
 class Calibrated:
     def __init__(
-        self, draft: Draft, spans: Mapping[DraftTensor, Span], inferences: Sequence[Inputs]
+        self,
+        draft: Draft,
+        spans: Mapping[DraftTensor, Span],
+        inferences: Sequence[Inputs],
+        always_wide: Collection[DraftTensor] = (),
     ) -> None:
+        self._always_wide = always_wide
         self.draft, self._observed, self._inferences = draft, spans, inferences
         self._spans = SharedSpans(draft, spans)
 
     def quantized(self, bits: int, widened: Collection[DraftTensor] = ()) -> Rewriting:
         """`widened` have 16 bits, and so have the layers on both sides of them."""
-        wide, draft = spread(self.draft, widened), self.draft
+        wide, draft = spread(self.draft, [*widened, *self._always_wide]), self.draft
         chosen = choose_bits(draft, bits, wide, self._observed)
         precisions = Precisions(chosen, lambda tensor, n: self._spans[tensor].quantization(n))
 

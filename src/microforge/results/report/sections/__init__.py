@@ -8,7 +8,6 @@ from microforge.results.report.sections import (
     accuracy,
     boards,
     layers,
-    masks,
     partitions,
     quantization,
     remarks,
@@ -17,6 +16,7 @@ from microforge.results.report.sections import (
     thresholds,
     tradeoffs,
     variants,
+    worst,
 )
 
 # Returns None if it has nothing to show.
@@ -44,7 +44,8 @@ SECTIONS: tuple[Maker, ...] = (
     _of_models(partitions.partitions),
     _of_models(accuracy.accuracy),
     _of_models(thresholds.thresholds),
-    _of_models(masks.masks),
+    _of_models(worst.masks),
+    _of_models(worst.boxes),
     _of_models(quantization.quantization),
     remarks.notes,
 )
