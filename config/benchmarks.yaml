@@ -12,6 +12,14 @@ benchmarks:
         path: resources/bundled/kws.tflite
         dataset: {builtin: kws_synthetic}
 
+  # The bundled model behind the front end that it was trained with: see docs/audio.md.
+  kws_from_sound:
+    dataset: {builtin: kws_clips}
+    models:
+      bundled:
+        path: resources/bundled/kws.tflite
+        front_end: {kind: mfcc, bands: 40, low_hz: 20, high_hz: 4000, normalize: largest_sample}
+
   vww:
     dataset: {builtin: vww_samples}
     models:

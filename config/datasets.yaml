@@ -7,6 +7,12 @@ kws_synthetic:
   classes: &kws_classes [down, go, left, "no", "off", "on", right, stop, up, "yes", silence, unknown]
   metric: top1
 
+kws_clips:
+  name: kws_clips (synthetic speech)
+  path: resources/bundled/clips
+  classes: *kws_classes
+  metric: top1
+
 kws01:
   url: https://github.com/eembc/energyrunner/raw/cf7c2f2634608a7c0ea7458ab7cb3379f2863424/datasets/kws01/
   sha256: 42beb3a7891c73d32791affcfbc24c5d6e7f838ce08fc60c17a546f2eeb2501c

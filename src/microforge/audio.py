@@ -30,13 +30,15 @@ def features(
     sound: str | os.PathLike[str] | ArrayLike,
     front_end: str | os.PathLike[str] | Mapping[str, Any],
     *,
+    frames: int | None = None,
     resample: bool = False,
     channel: Literal["mix"] | int | None = None,
 ) -> NDArray[np.float32]:
     """A clip's features as `(frames, channels)`, just before they are quantised for the model.
 
     `sound` is a WAV or FLAC file, or samples at the front end's rate: int16, or floats within 1.
-    `front_end` is that key's value in a configuration. Raises ValueError for a wrong argument.
+    `front_end` is that key's value in a configuration. With `frames`, the clip's end is cut or
+    padded to give that many. Raises ValueError for a wrong argument.
     """
     try:
         settings = Options.model_validate({"front_end": front_end}).front_end
@@ -49,7 +51,7 @@ def features(
             with located(sound):
                 sound, _ = read_sound(Path(sound), settings.sample_rate, spec)
         with located("sound"):
-            return _of_samples(np.asarray(sound), settings, stamp)
+            return _of_samples(np.asarray(sound), settings, frames, stamp)
     except ValidationError as error:
         raise ValueError(str(explain(error))) from None
     except (ConfigError, CaseError) as error:
@@ -58,11 +60,22 @@ def features(
         raise ValueError(f"{error}.") from None
 
 
-def _of_samples(samples: NDArray[Any], settings: FrontEnd, stamp: object) -> NDArray[np.float32]:
+def _of_samples(
+    samples: NDArray[Any], settings: FrontEnd, frames: int | None, stamp: object
+) -> NDArray[np.float32]:
     if samples.size not in samples.shape:
         raise DataError(f"its shape is {samples.shape}; give one clip of one channel")
     framing = _opened(settings, stamp).framing
-    padded = np.pad(to_int16(samples.reshape(-1)), framing.margin)
+    samples = to_int16(samples.reshape(-1))
+    if frames is not None:
+        if frames < 1:
+            raise ValueError(f"frames is {frames}; give at least 1.")
+        # As a data set's `trim: end` and `pad: end` do.
+        shortest = framing.span(frames) - 2 * framing.margin
+        samples = np.pad(samples, (0, max(shortest - len(samples), 0)))[
+            : shortest + framing.step - 1
+        ]
+    padded = np.pad(samples, framing.margin)
     if len(padded) < framing.window:
         raise DataError(f"it is shorter than one window, {framing.window} samples; pad it")
     frames = (len(padded) - framing.window) // framing.step + 1

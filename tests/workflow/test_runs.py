@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -156,9 +157,11 @@ def test_a_mismatch_names_its_layer_and_fails_every_run(tmp_path):
     wrong = dense_model(IDENTITY, np.diag([1, 2, 1, 1]), ROTATE)
     (space.folder / "wrong.tflite").write_bytes(wrong)
     script = workflow / "scripts/import_model.py"
-    script.write_text(
-        script.read_text().replace("import_model(tflite,", "import_model(Path('wrong.tflite'),")
+    text, count = re.subn(
+        r"(?<=import_model\()\s*tflite", "Path('wrong.tflite')", script.read_text()
     )
+    assert count == 1
+    script.write_text(text)
 
     assert space.run().returncode == 1
     (row,) = space.rows("front door")

@@ -114,11 +114,11 @@ def load_plan(
     mirrors = (settings.mirror, os.environ.get(MIRROR_VARIABLE))
     named = {str(title) for layer in layers for title in layer.get("benchmarks") or ()}
     named &= benchmarks.keys()
-    with_models = {title for title, each in settings.benchmarks.items() if each.models}
+    of_mlperf = {title for title, each in settings.benchmarks.items() if "mlperf" in each.models}
     return Plan(
         benchmarks=benchmarks,
         default_benchmarks=tuple(sorted(named)) or (DEFAULT_BENCHMARK,),
-        joined_benchmarks=tuple(sorted(named or with_models)),
+        joined_benchmarks=tuple(sorted(named or of_mlperf)),
         mirrors=tuple(Path(mirror).expanduser() for mirror in mirrors if mirror),
         offline=settings.offline,
     )

@@ -23,9 +23,8 @@ from microforge.formats.outcome import OUTCOME_FILE, read_outcome, succeeded
 from microforge.formats.point import RESULT_FILE
 from microforge.formats.template import TEMPLATE_FOLDER, TEMPLATE_LOG
 from microforge.formats.tuning import TUNING_FILE
-from microforge.results.files import as_text, write_csv
+from microforge.results.files import as_text, cell_text, write_csv
 from microforge.results.layers import LAYERS_FILE, write_layers
-from microforge.results.table import cell_text
 
 # By a stage's folder, the files that are kept if it has them.
 _KEPT = {

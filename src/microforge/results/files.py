@@ -1,6 +1,7 @@
 """Writes files that users keep: whole or not at all, and safe to open in a spreadsheet."""
 
 import csv
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,3 +30,16 @@ def as_text(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a user's name as a formula."""
     is_formula = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell
+
+
+def cell_text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case str():
+            return as_text(str(value))
+        case float() if math.isfinite(value):
+            return f"{value:.10g}"
+    return str(value)

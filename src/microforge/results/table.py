@@ -1,11 +1,10 @@
 """Writes rows as `results/<benchmark>.csv`."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from microforge.formats.row import COLUMNS, Row
-from microforge.results.files import as_text, write_csv
+from microforge.results.files import cell_text, write_csv
 from microforge.results.points import sweep_columns
 
 
@@ -13,16 +12,3 @@ def write_table(rows: Sequence[Row], path: Path) -> None:
     columns = list(dict.fromkeys((*COLUMNS, *sweep_columns(rows))))
     cells = (row.model_dump() | row.parameters | row.figures for row in rows)
     write_csv(path, [columns, *([cell_text(each.get(name)) for name in columns] for each in cells)])
-
-
-def cell_text(value: object) -> str:
-    match value:
-        case None:
-            return ""
-        case bool():
-            return str(value).lower()
-        case str():
-            return as_text(str(value))
-        case float() if math.isfinite(value):
-            return f"{value:.10g}"
-    return str(value)

@@ -32,6 +32,8 @@ def feed(extractor: Extractor, wanted: DraftTensor, is_stream: bool, as_stored: 
     if is_transposed:
         operands = [features, DraftTensor.integers([1, 0])]
         features = graph.add("TRANSPOSE", operands, features.alike((channels, frames)))
+    if features.dtype != wanted.dtype:
+        features = graph.add("QUANTIZE", [features], features.stored_as(wanted.quantization))
     graph.outputs = [graph.reshaped(features, wanted.shape)]
     audio = AudioInput(
         sample_rate=settings.sample_rate,

@@ -89,7 +89,7 @@ def _as_it_is(subgraphs: Sequence[Subgraph], index: int) -> Draft:
         options = copy.copy(operator.options)
         if operator.name == "VAR_HANDLE":
             # The model may have a variable of the same name.
-            options.container = b"front_end/" + (options.container or b"")
+            options.sharedName = b"front_end/" + (options.sharedName or b"")
         bodies = (getattr(options, field) for field in BODY_FIELDS.get(operator.name, ()))
         draft.operators.append(
             DraftOperator(

@@ -44,6 +44,7 @@ def features_draft(
     """Its output is `[frames, channels]`, in float32 unless other values are `wanted`.
 
     With `as_stored`, features in that very type that have no scale are taken to have its scale.
+    For uint8 it gives int8, since few of TFLite Micro's operators take uint8.
     """
     graph = Draft([DraftTensor((1, extractor.framing.span(frames)), "int16", "samples")])
     finish = partial(_finish, extractor.settings, wanted, as_stored)
@@ -58,11 +59,12 @@ def _finish(
     graph: Draft,
     features: DraftTensor,
 ) -> DraftTensor:
+    signed = wanted and wanted.signed()
     if wanted and settings.mean is None and settings.std is None:
-        if features.quantization == wanted:
-            return features
         if as_stored and features.dtype == wanted.dtype and not features.quantization:
-            return graph.reshaped(features, features.shape, wanted)
+            features = graph.reshaped(features, features.shape, wanted)
+        if features.quantization == signed:
+            return features
     if not features.is_float:
         name = "DEQUANTIZE" if features.quantization else "CAST"
         features = graph.add(name, [features], features.stored_as(None))
@@ -73,7 +75,4 @@ def _finish(
     for name, numbers, options in steps:
         if numbers is not None:
             features = graph.add(name, [features, np.array(numbers, np.float32)], options=options)
-    # TFLite Micro reaches uint8 only from int8.
-    for stored in dict.fromkeys((wanted.signed(), wanted) if wanted else ()):
-        features = graph.add("QUANTIZE", [features], features.stored_as(stored))
-    return features
+    return graph.add("QUANTIZE", [features], features.stored_as(signed)) if signed else features

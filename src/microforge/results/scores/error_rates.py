@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from microforge.formats.model import ModelSummary
-from microforge.results.files import write_csv
+from microforge.results.files import cell_text, write_csv
 from microforge.results.scores.metrics import Results
 
 THRESHOLDS_FILE = "thresholds.csv"
@@ -42,5 +42,5 @@ def rate_decisions(
         (each, *rates(None if each == chosen else each), each == chosen) for each in thresholds
     )
     header = ("threshold", *_RATES, "false_accepts", "configured")
-    write_csv(destination / THRESHOLDS_FILE, [header, *lines])
+    write_csv(destination / THRESHOLDS_FILE, [header, *(map(cell_text, line) for line in lines)])
     return dict(zip(_RATES, rates(None), strict=False))

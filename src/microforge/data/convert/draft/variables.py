@@ -22,7 +22,8 @@ def update_variable(
 
 
 def _handle(graph: Draft, name: str) -> DraftTensor:
-    handle, options = DraftTensor((), "resource"), schema.VarHandleOptionsT("microforge", name)
+    handle = DraftTensor((), "resource")
+    options = schema.VarHandleOptionsT(sharedName=f"microforge/{name}")
     graph.operators.append(DraftOperator("VAR_HANDLE", [], [handle], options))
     return handle
 

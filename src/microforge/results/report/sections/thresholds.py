@@ -40,7 +40,7 @@ def _curve(case: ReportedCase) -> Markup | None:
     with reading(path, case.folder), path.open(encoding="utf-8-sig", newline="") as file:
         lines = list(csv.DictReader(file))
         points = [(float(line[column]), float(line["miss_rate"])) for line in lines]
-        chosen = [line["configured"] for line in lines].index("True")
+        chosen = [line["configured"] for line in lines].index("true")
         # Neighbouring thresholds often give the same point.
         lowest = dict(
             reversed([(p, line["threshold"]) for p, line in zip(points, lines, strict=True)])
