@@ -7,12 +7,13 @@ from ctypes import POINTER, Structure, byref, c_float, c_int, c_size_t, c_uint16
 import micro_features_cpp
 import numpy as np
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftTensor, Quantization
+from microforge.data.convert.draft import Quantization
 from microforge.data.convert.draft.writer import write_draft
-from microforge.data.front_ends.micro_features import add_micro_features
+from microforge.data.front_ends.graph import features_draft, open_front_end
 
+# The input of ESPHome's models.
+WAKE_WORD_INPUT = Quantization("int8", (26 / 255,), -128)
 # With another log1pf, or with fused multiply-adds, the library rounds a few weights the other way.
 needs_fdlibm = pytest.mark.skipif(
     platform.machine() != "x86_64" or not "2." < platform.libc_ver()[1] < "2.41",
@@ -83,22 +84,8 @@ def hard_sound(size, seed=0):
     return np.concatenate(parts)[:size].clip(-32768, 32767).astype(np.int16)
 
 
-def as_real(graph, features):
-    if features.is_float:
-        return features
-    return graph.add("DEQUANTIZE", [features], features.stored_as(None))
-
-
-def as_int8(graph, features):
-    """With the scale of ESPHome's models."""
-    stored = features.stored_as(Quantization("int8", (26 / 255,), -128))
-    return graph.add("QUANTIZE", [as_real(graph, features)], stored, schema.QuantizeOptionsT())
-
-
-def front_end_file(settings, frames, finish=as_real):
-    graph = Draft([DraftTensor((1, settings.framing.span(frames)), "int16")])
-    graph.outputs = [add_micro_features(settings, graph, graph.inputs[0], finish)]
-    return write_draft(graph)
+def front_end_file(settings, frames, wanted=None):
+    return write_draft(features_draft(open_front_end(settings), frames, wanted))
 
 
 def inferences(settings, frames, sound):

@@ -56,8 +56,8 @@ class SignalModel:
             f"Signal{name}", inputs, results, flex(**options | self.changed)
         )
 
-    def window(self, shape=(2, 18), shift=12, x=None):
-        operands = [x or self.input(shape), self.table(shape[-1])]
+    def window(self, shape=(2, 18), shift=12, x=None, weights=(-32768, 32767)):
+        operands = [x or self.input(shape), self.table(shape[-1], *weights)]
         return self.add("Window", operands, [(shape, "int16")], shift=shift)
 
     def auto_scale(self, size=19, x=None):
@@ -76,13 +76,13 @@ class SignalModel:
         x = x or self.input((2 * bins,))
         return self.add("Energy", [x], [((bins,), "uint32")], start_index=start, end_index=end)
 
-    def filter_bank(self, bins=30, channels=7, least_weight=0, bands=None):
+    def filter_bank(self, bins=30, channels=7, least_weight=0, bands=None, x=None, top=32767):
         if bands is None:
             widths = self.rng.integers(0, 9, channels + 1)
             bands = [self.rng.integers(0, end - widths + 1) for end in (bins, 40)] + [widths]
-        weights = [self.table(40, least_weight) for _ in range(2)]
+        weights = [self.table(40, least_weight, top) for _ in range(2)]
         tables = [*weights, *(self.writer.constant(np.int16(column)) for column in bands)]
-        operands = [self.input((bins,), "uint32"), *tables]
+        operands = [x or self.input((bins,), "uint32"), *tables]
         return self.add("FilterBank", operands, [((channels,), "uint64")], num_channels=channels)
 
     def square_root(self, x=None, bits=None):

@@ -27,7 +27,8 @@ def check(m, tmp_path, targets=QUICK, **build_options):
 def every_operator():
     m = SignalModel()
     m.window(), m.window((3, 11), shift=1), m.window((5,), shift=0)
-    m.auto_scale(), m.energy()
+    m.window((23,), shift=1, weights=(0, 2)), m.window((6,), shift=1, weights=(3, 3))
+    m.auto_scale(), m.auto_scale(70), m.energy()
     # After -32768 the reference forgets the peak so far.
     tails = m.values((6,), "int16")
     tails[4:, 2] = -32768
@@ -37,6 +38,7 @@ def every_operator():
     m.rfft(60, "int32", samples=8), m.irfft(16, "int32")
     m.rfft(16, "float32", samples=11), m.irfft(60, "float32", rows=(2,))
     m.filter_bank(), m.filter_bank(least_weight=-32768), m.square_root(), m.logarithm()
+    m.filter_bank(bins=31, top=4096)
     m.subtraction(), m.subtraction(clamping=True), m.pcan()
     m.framer(), m.framer(7, 2, frames=3, prefill=True, rows=(2,)), m.framer(3, 4, frames=2)
     m.delay(), m.delay(11, (2, 4)), m.stacker(), m.stacker(left=0, right=0, step=1)
@@ -48,13 +50,33 @@ def test_every_operator(tmp_path):
     reports = check(every_operator(), tmp_path)
     layers = reports["mps2_an386", "fast"].layers
     assert {name for name in OPERATORS if name.startswith("Signal")} <= {x.operator for x in layers}
-    assert {"dsp window", "dsp scale", "dsp fft", "dsp energy"} <= {x.kernel for x in layers}
+    tuned = {"dsp window", "dsp scale", "dsp fft", "dsp energy", "dsp filter bank", "root by float"}
+    assert tuned <= {x.kernel for x in layers}
 
 
 @pytest.mark.full
 def test_every_operator_on_the_other_cores(tmp_path):
     targets = [(board, "fast") for board in ("mps3_an547", "rpi_pico", "qemu_riscv32")]
-    check(every_operator(), tmp_path, targets)
+    reports = check(every_operator(), tmp_path, targets).values()
+    tuned = {"mve window", "mve scale", "mve fft", "filter bank in halves", "root by bits"}
+    assert tuned <= {layer.kernel for report in reports for layer in report.layers}
+
+
+@pytest.mark.full
+def test_vector_transforms_and_the_c_beside_them(tmp_path):
+    m = SignalModel(4)
+    m.rfft(32), m.rfft(128, samples=3), m.rfft(256, samples=201), m.rfft(2048, samples=1200)
+    m.window((3, 11)), m.auto_scale()
+    check(m, tmp_path, [("mps3_an547", "fast"), ("host", "fast")], instruction_set="mve")
+
+
+def test_quick_roots_where_they_round(tmp_path):
+    m, one = SignalModel(5), np.uint64(1)
+    roots = np.uint64(2 ** m.rng.uniform(0, 22, (INFERENCES, 200)))
+    roots[:3] = np.add.outer([100, 2**16, 2**21], np.arange(-100, 100))
+    squares = np.hstack([roots**2 - one, roots**2, roots**2 + roots, roots**2 + roots + one])
+    m.square_root(m.given(squares), m.writer.constant(np.int32(0)))
+    check(m, tmp_path, [("mps2_an386", "fast"), ("rpi_pico", "fast")])
 
 
 @pytest.mark.full

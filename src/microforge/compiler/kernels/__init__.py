@@ -18,6 +18,7 @@ from microforge.compiler.kernels import (
     hybrid_lstm,
     projection,
     recurrent,
+    roots,
     svdf_memory,
     wide_depthwise,
 )
@@ -26,6 +27,7 @@ from microforge.compiler.kernels.dsp import depthwise as dsp_depthwise
 from microforge.compiler.kernels.dsp import depthwise_direct as dsp_depthwise_direct
 from microforge.compiler.kernels.dsp import dot as dsp_dot
 from microforge.compiler.kernels.dsp import fft as dsp_fft
+from microforge.compiler.kernels.dsp import filter_bank as dsp_filter_bank
 from microforge.compiler.kernels.dsp import gathered as dsp_gathered
 from microforge.compiler.kernels.dsp import gemm as dsp_gemm
 from microforge.compiler.kernels.dsp import matmul as dsp_matmul
@@ -41,17 +43,27 @@ from microforge.compiler.kernels.matrix import MatVec
 from microforge.compiler.kernels.mve import add as mve_add
 from microforge.compiler.kernels.mve import curves as mve_curves
 from microforge.compiler.kernels.mve import depthwise as mve_depthwise
+from microforge.compiler.kernels.mve import fft as mve_fft
 from microforge.compiler.kernels.mve import float_depthwise as mve_float_depthwise
 from microforge.compiler.kernels.mve import floats as mve_floats
 from microforge.compiler.kernels.mve import gathered as mve_gathered
 from microforge.compiler.kernels.mve import gemm as mve_gemm
 from microforge.compiler.kernels.mve import matrix as mve_matrix
 from microforge.compiler.kernels.mve import pool as mve_pool
+from microforge.compiler.kernels.mve import samples as mve_samples
 from microforge.compiler.kernels.mve import svdf_memory as mve_svdf_memory
 from microforge.compiler.kernels.mve import wide_arithmetic as mve_wide_arithmetic
 from microforge.compiler.kernels.mve import wide_depthwise as mve_wide_depthwise
 from microforge.compiler.kernels.mve.projection import MveProjector
-from microforge.compiler.kernels.scalar import depthwise, float_fft, gemm, matrix, packed_gemm, pool
+from microforge.compiler.kernels.scalar import (
+    depthwise,
+    filter_bank,
+    float_fft,
+    gemm,
+    matrix,
+    packed_gemm,
+    pool,
+)
 from microforge.compiler.kernels.scalar.projection import ScalarProjector
 from microforge.compiler.kernels.scalar.winograd import ScalarWinograd
 from microforge.compiler.kernels.strategy import Strategy
@@ -86,15 +98,18 @@ def _portable(processor: Processor, registers: int = 14) -> list[Finder]:
 
 
 def _rv32(processor: Processor) -> list[Finder]:
-    return [
-        float_fft.find,
-        *_portable(processor, registers=27),
-        partial(ScalarWinograd.find, processor=processor),
-    ]
+    winograd = partial(ScalarWinograd.find, processor=processor)
+    return [*_portable(processor, registers=27), winograd, filter_bank.find, float_fft.find]
 
 
 def _armv6m(processor: Processor) -> list[Finder]:
-    return [float_fft.find, partial(armv6m_gemm.find, processor=processor), *_scalar(processor, 12)]
+    return [
+        partial(armv6m_gemm.find, processor=processor),
+        *_scalar(processor, 12),
+        filter_bank.find,
+        float_fft.find,
+        partial(roots.find, has_fpu=False, can_divide=False),
+    ]
 
 
 def _dsp(processor: Processor) -> list[Finder]:
@@ -111,6 +126,8 @@ def _dsp(processor: Processor) -> list[Finder]:
         dsp_fft.find,
         partial(fpu_fft.find, processor=processor),
         dsp_samples.find,
+        dsp_filter_bank.find,
+        partial(roots.find, has_fpu=processor.has_fpu),
         curves.find,
         partial(projection.find, projector=DspProjector()),
         *_with(dsp_matrix.METHODS),
@@ -129,6 +146,8 @@ def _mve(processor: Processor) -> list[Finder]:
         partial(banded.find, has_fpu=processor.has_fpu),
         partial(projection.find, projector=MveProjector()),
         *_with(mve_matrix.METHODS),
+        *(m.find for m in (mve_fft, mve_samples)),
+        partial(roots.find, has_fpu=processor.has_fpu),
         *others,
     ]
 

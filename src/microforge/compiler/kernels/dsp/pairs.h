@@ -60,6 +60,21 @@ MF_INLINE int32_t mf_pair_magnitudes(int32_t pair) {
             mf_pair(mf_max_int32(mf_low(pair), -mf_low(pair)), mf_max_int32(mf_high(pair), -mf_high(pair))));
 }
 
+/* `bits` and those of four pairs' magnitudes. As one statement, it keeps the loads together. */
+MF_INLINE int32_t mf_magnitudes_of_four(int32_t bits, int32_t a, int32_t b, int32_t c, int32_t d) {
+#ifdef MF_HAS_DSP
+  int32_t size;
+#define MF_ADD_BITS(pair) "ssub16 %1, %2, " pair "\n\tsel %1, %1, " pair "\n\torr %0, %0, %1\n\t"
+  __asm__(MF_ADD_BITS("%3") MF_ADD_BITS("%4") MF_ADD_BITS("%5") MF_ADD_BITS("%6")
+          : "+&r"(bits), "=&r"(size)
+          : "r"(0), "r"(a), "r"(b), "r"(c), "r"(d)
+          : "cc");
+  return bits;
+#else
+  return bits | mf_pair_magnitudes(a) | mf_pair_magnitudes(b) | mf_pair_magnitudes(c) | mf_pair_magnitudes(d);
+#endif
+}
+
 /* value >> bits, saturated to int16, for a literal 1 <= bits <= 31. */
 #ifdef MF_HAS_DSP
 #define MF_SHIFT_TO_INT16(value, bits)                                              \
@@ -72,13 +87,33 @@ MF_INLINE int32_t mf_pair_magnitudes(int32_t pair) {
 #define MF_SHIFT_TO_INT16(value, bits) mf_min_int32(mf_max_int32((value) >> (bits), -32768), 32767)
 #endif
 
-/* Writes the products of two samples and two weights, shifted and saturated. */
-#define MF_TAPER_PAIR(output, samples, weights, bits)                         \
-  do {                                                                        \
-    const int32_t x = mf_read_pair(samples), w = mf_read_pair(weights);       \
-    const int32_t low = MF_SHIFT_TO_INT16(mf_add_low_low(x, w, 0), bits);     \
-    const int32_t high = MF_SHIFT_TO_INT16(mf_add_high_high(x, w, 0), bits);  \
-    mf_write_pair(output, mf_low_and_low(low, high));                         \
+MF_DEFINE_PAIRWISE(mf_product_of_lows, "smulbb %0, %1, %2", mf_low(a) * mf_low(b), mf_low(a) * mf_low(b) >> 16)
+MF_DEFINE_PAIRWISE(mf_product_of_highs, "smultt %0, %1, %2", mf_high(a) * mf_high(b),
+                   mf_high(a) * mf_high(b) >> 16)
+
+/* Writes the products of a pair of samples and a pair of weights, shifted and saturated. */
+#define MF_TAPER_PAIR(output, x, w, bits)                                    \
+  do {                                                                       \
+    const int32_t low = MF_SHIFT_TO_INT16(mf_product_of_lows(x, w), bits);   \
+    const int32_t high = MF_SHIFT_TO_INT16(mf_product_of_highs(x, w), bits); \
+    mf_write_pair(output, mf_low_and_low(low, high));                        \
   } while (0)
+
+/* Bits 16 and up of `high`, over the 16 bits of `low` from a literal 1 <= bits <= 16 up. */
+#ifdef MF_HAS_DSP
+#define MF_PACK_SHIFTED(low, high, bits)                                                \
+  __extension__({                                                                       \
+    int32_t packed;                                                                     \
+    __asm__("pkhtb %0, %1, %2, asr %3" : "=r"(packed) : "r"(high), "r"(low), "n"(bits)); \
+    packed;                                                                             \
+  })
+#else
+#define MF_PACK_SHIFTED(low, high, bits) (int32_t) mf_pair((low) >> (bits), (int32_t)((high) >> 16))
+#endif
+
+/* MF_TAPER_PAIR for weights from 0 to 1, whose products fit. */
+#define MF_TAPER_WITHIN(output, x, w, bits)                                         \
+  mf_write_pair(output, MF_PACK_SHIFTED(mf_product_of_lows(x, w),                   \
+                                        (uint32_t)mf_product_of_highs(x, w) << (16 - (bits)), bits))
 
 #endif

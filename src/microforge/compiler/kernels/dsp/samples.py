@@ -1,16 +1,27 @@
 """A front end's window, scaling and energy, on two int16 values at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import as_expr, call
+from microforge.compiler.ir.builder import KernelBuilder, View
+from microforge.compiler.ir.expr import Expr, as_expr, call
 from microforge.compiler.ir.graph import Layer
 from microforge.compiler.kernels.strategy import Strategy
 from microforge.compiler.operators.signal.filter_bank import BinEnergy
 from microforge.compiler.operators.signal.samples import AutoScale, Taper
 
 _UNROLLED = 4
+
+
+def _batches(k: KernelBuilder, pairs: int, size: int = _UNROLLED) -> Iterator[list[Expr]]:
+    """A loop over the places of `size` pairs at a time."""
+    for start, count in k.chunks("i", pairs, size):
+        yield [2 * (start + i) for i in range(count)]
+
+
+def _read(k: KernelBuilder, samples: View, places: Sequence[Expr]) -> list[Expr]:
+    """A load that follows another takes a cycle less."""
+    return [k.let("pair", call("int32", "mf_read_pair", samples.address(at))) for at in places]
 
 
 @dataclass(frozen=True)
@@ -24,16 +35,16 @@ class PairTaper(Strategy):
         return 5 * self.layer.outputs[0].size
 
     def write(self, k: KernelBuilder, band: int | None) -> None:
-        weights = k.input(1, "weights")
-        source, output = k.input().reshape(-1, weights.size), k.output().reshape(-1, weights.size)
-        k.may_overlap()
-        for frame in k.loop("frame", source.shape[0]):
-            for i in k.unrolled("i", weights.size // 2, _UNROLLED):
-                places = output.address(frame, 2 * i), source.address(frame, 2 * i)
-                k.run("MF_TAPER_PAIR", *places, weights.address(2 * i), self.taper.shift)
+        is_within = self.taper.shift <= 16 and not self.taper.can_saturate(self.layer)
+        helper = "MF_TAPER_WITHIN" if is_within else "MF_TAPER_PAIR"
+        for samples, weights, output in self.taper.frames(k):
+            for places in _batches(k, weights.size // 2):
+                operands = zip(_read(k, samples, places), _read(k, weights, places), strict=True)
+                for place, pairs in zip(places, operands, strict=True):
+                    k.run(helper, output.address(place), *pairs, self.taper.shift)
             if weights.size % 2:
                 last = weights.size - 1
-                output[frame, last] = self.taper.apply(source[frame, last], weights[last])
+                output[last] = self.taper.apply(k, samples[last], weights[last])
 
 
 @dataclass(frozen=True)
@@ -53,8 +64,10 @@ class PairAutoScale(Strategy):
         k.may_overlap()
         last = source[source.size - 1] & 0xFFFF
         union = k.variable("both", call("int32", "mf_pair_magnitudes", last) if is_odd else 0)
-        for i in k.unrolled("i", pairs, _UNROLLED):
-            pair = call("int32", "mf_read_pair", source.address(2 * i))
+        for i in k.unrolled("i", pairs // 4, 2):
+            four = _read(k, source, [8 * i + place for place in range(0, 8, 2)])
+            union.value = call("int32", "mf_magnitudes_of_four", union.value, *four)
+        for pair in _read(k, source, range(pairs // 4 * 8, 2 * pairs, 2)):
             union.value |= call("int32", "mf_pair_magnitudes", pair)
         peak = k.variable("peak", (union.value | union.value >> 16) & 0xFFFF)
         # Only -32768 has this magnitude, and the reference's peak then depends on the order.
@@ -63,10 +76,10 @@ class PairAutoScale(Strategy):
         bits = k.let("bits", call("int32", "mf_sample_headroom", peak.value))
         # Clears what the lower sample would push into the upper one.
         mask = k.let("mask", (0xFFFF >> bits) - 0x10000)
-        for i in k.unrolled("i", pairs, _UNROLLED):
-            pair = as_expr(call("int32", "mf_read_pair", source.address(2 * i)) & mask, "uint32")
-            shifted = as_expr(pair << as_expr(bits, "uint32"), "int32")
-            k.run("mf_write_pair", output.address(2 * i), shifted)
+        for places in _batches(k, pairs, 2 * _UNROLLED):
+            for place, pair in zip(places, _read(k, source, places), strict=True):
+                shifted = as_expr(pair & mask, "uint32") << as_expr(bits, "uint32")
+                k.run("mf_write_pair", output.address(place), as_expr(shifted, "int32"))
         if is_odd:
             output[source.size - 1] = source[source.size - 1] * (1 << bits)
         k.output(1, "scale_bits")[()] = bits

@@ -38,9 +38,8 @@ MF_INLINE int32_t mf_scaled_logarithm(uint32_t x, uint32_t scale, const uint16_t
   const int32_t fraction = (int32_t)(x << (32 - whole) >> 16);
   const uint16_t* const near = corrections + (fraction >> 9);
   const int32_t correction = near[0] + ((near[1] - near[0]) * (fraction & 511) >> 16);
-  const uint32_t binary = (uint32_t)((whole << 16) + fraction + correction);
   /* 45426 is ln(2) in Q16. */
-  const uint32_t natural = (uint32_t)(((uint64_t)binary * 45426 + 32768) >> 16);
+  const uint32_t natural = (uint32_t)whole * 45426 + (((uint32_t)(fraction + correction) * 45426 + 32768) >> 16);
   return mf_min_int32((int32_t)((natural * scale + 32768) >> 16), INT16_MAX);
 }
 
@@ -58,6 +57,12 @@ MF_INLINE int32_t mf_gain_for_noise(uint32_t noise, const int16_t* table) {
 /* From Q12 to Q6: x^2 / 4 below 2, and x - 1 from there on. */
 MF_INLINE uint32_t mf_shrink_ratio(uint32_t x) { return x < 8192 ? x * x >> 20 : (x >> 6) - 64; }
 
-MF_INLINE uint64_t mf_wide_product(uint32_t a, uint32_t b) { return (uint64_t)a * b; }
+MF_INLINE uint64_t mf_wide_product(uint32_t a, uint32_t b) {
+#ifdef __ARM_ARCH_6M__
+  /* It has no long multiplication, and its library's takes both operands for 64 bits wide. */
+  if (b <= UINT16_MAX) return ((uint64_t)((a >> 16) * b) << 16) + (a & UINT16_MAX) * b;
+#endif
+  return (uint64_t)a * b;
+}
 
 #endif

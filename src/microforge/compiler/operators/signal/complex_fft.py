@@ -55,12 +55,14 @@ class ComplexFft:
             self.stage(data, radix, span)
             span *= radix
 
-    def places(self, dtype: str | None = None) -> View:
+    def digit_reversed(self) -> NDArray[Any]:
         """For each butterfly of the first stage, its number with the digits reversed."""
         first, *later = radices(self.points)
-        groups = self.points // first
-        places = np.arange(groups).reshape(later[::-1]).T.ravel()
-        stored = places.astype(dtype or np.min_scalar_type(groups - 1))
+        return np.arange(self.points // first).reshape(later[::-1]).T.ravel()
+
+    def places(self, dtype: str | None = None) -> View:
+        places = self.digit_reversed()
+        stored = places.astype(dtype or np.min_scalar_type(places.size - 1))
         return self.numbers.k.constant("places", stored)
 
     def first_stage(self, samples: View, data: View, radix: int) -> None:
@@ -117,10 +119,13 @@ class ComplexFft:
             yield from (z.load(own, leg) for leg in range(radix - 1))
 
     def _twiddles(self, radix: int, span: int) -> View:
+        return self.numbers.k.constant("twiddles", self.twiddle_table(radix, span))
+
+    def twiddle_table(self, radix: int, span: int) -> NDArray[Any]:
         """A stage has its own, in the order of their use. Together they are one circle's worth."""
         stride = self.points // (radix * span)
         powers = (leg * i * stride for i in range(span) for leg in range(1, radix))
-        return self.numbers.k.constant("twiddles", self._roots(powers))
+        return self._roots(powers)
 
     def _roots(self, powers: Iterable[int]) -> NDArray[Any]:
         turn = (2 if self.is_inverse else -2) * math.pi

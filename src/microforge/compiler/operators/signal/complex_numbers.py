@@ -1,7 +1,8 @@
 """The arithmetic of an FFT, on complex numbers of each type.
 
 A fixed-point number is a fraction with 15 or 31 bits. Products round to the nearest, with ties
-upwards, and everything wraps.
+upwards, and everything wraps. A result may put that off until it is stored or `wrapped`. That
+makes no difference inside a butterfly: there, only the last sums can overflow.
 """
 
 from abc import ABC, abstractmethod
@@ -78,7 +79,10 @@ class ComplexArithmetic(ABC):
     def conjugate(self, z: Complex) -> Complex: ...
 
     def halved_conjugate(self, z: Complex) -> Complex:
-        return self.shrink(self.conjugate(z), 2)
+        return self.shrink(self.wrapped(self.conjugate(z)), 2)
+
+    def wrapped(self, z: Complex) -> Complex:
+        return z
 
     def named(self, *parts: Expr) -> Complex:
         return tuple(self.k.let("z", part) for part in parts)
@@ -164,23 +168,23 @@ class FixedPointArithmetic(PartwiseArithmetic):
     def shrink(self, z: Complex, radix: int) -> Complex:
         return self.scale(z, np.iinfo(self.dtype).max // radix)
 
+    def wrapped(self, z: Complex) -> Complex:
+        return self.named(*(as_expr(as_expr(part, self.dtype), "int32") for part in z))
+
     def _dot(self, *factors: Expr) -> Expr:
         return call("int32", f"mf_fraction_dot_{self.dtype}", *factors)
 
     def _sum(self, a: Expr, b: Expr) -> Expr:
-        return self._wrapped(call("int32", "mf_wrapping_add", a, b))
+        return call("int32", "mf_wrapping_add", a, b)
 
     def _difference(self, a: Expr, b: Expr) -> Expr:
-        return self._wrapped(call("int32", "mf_wrapping_subtract", a, b))
+        return call("int32", "mf_wrapping_subtract", a, b)
 
     def _half_sum(self, a: Expr, b: Expr) -> Expr:
         return call("int32", "mf_wrapping_add", a, b) >> 1
 
     def _half_difference(self, a: Expr, b: Expr) -> Expr:
         return call("int32", "mf_wrapping_subtract", a, b) >> 1
-
-    def _wrapped(self, value: Expr) -> Expr:
-        return as_expr(as_expr(value, self.dtype), "int32")
 
 
 def portable_arithmetic(k: KernelBuilder, dtype: str) -> ComplexArithmetic:

@@ -1,5 +1,6 @@
 """From a spectrum to a filter bank's channels: energies, their weighted sums, roots, logarithms."""
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,7 @@ class BinEnergy(Operation):
         source, output = k.input(), k.output()
         k.may_overlap(distance=None)
         for i in k.loop("i", self.end - self.start, self.start):
-            real, imaginary = (k.let("part", source[2 * i + part]) for part in (0, 1))
-            # Two squares of -32768 exceed an int32.
-            output[i] = as_expr(real * real, "uint32") + as_expr(imaginary * imaginary, "uint32")
+            output[i] = _energy(k, source, i)
         self.clear_others(k, output)
 
     def clear_others(self, k: KernelBuilder, output: View) -> None:
@@ -42,49 +41,82 @@ class BinEnergy(Operation):
                 output[i] = 0
 
 
+def _energy(k: KernelBuilder, spectrum: View, i: Expr) -> Expr:
+    real, imaginary = (k.let("part", spectrum[2 * i + part]) for part in (0, 1))
+    # Two squares of -32768 exceed an int32.
+    return as_expr(real * real, "uint32") + as_expr(imaginary * imaginary, "uint32")
+
+
 class FilterBank(Operation):
     """Triangular filters. Channel c is the rising edge over band c, and the falling one over c + 1.
 
     Operand 1 has each band's first bin and its number of bins. Operand 2 has, for the bins of one
-    band after another, the weights of the falling and of the rising edge.
+    band after another, the weights of the falling and of the rising edge. An input in int16
+    is the spectrum itself, whose energies it takes first.
     """
 
     def macs(self, layer: Layer) -> int:
         return 2 * int(layer.inputs[1].array[:, 1].sum())
 
     def plain(self, k: KernelBuilder) -> None:
-        source, bands, weights = k.input(), k.input(1, "bands"), k.input(2, "weights")
-        output, is_signed = k.output(), k.layer.inputs[2].array.min() < 0
+        is_signed = k.layer.inputs[2].array.min() < 0
 
-        def product(weight: Expr, energy: Expr) -> Expr:
+        def products(weight: Expr, energy: Expr) -> list[Expr]:
             if is_signed:
-                return as_expr(as_expr(weight, "int64") * as_expr(energy, "int64"), "uint64")
-            return call("uint64", "mf_wide_product", weight, energy)
+                return [as_expr(as_expr(weight, "int64") * as_expr(energy, "int64"), "uint64")]
+            return [call("uint64", "mf_wide_product", energy, weight)]
 
-        falling, taken = k.variable("falling", 0, "uint64"), k.variable("taken", 0)
+        self.write(k, products, ["uint64"], lambda total: total)
+
+    def write(
+        self,
+        k: KernelBuilder,
+        products: Callable[[Expr, Expr], Sequence[Expr]],
+        types: Sequence[str],
+        joined: Callable[..., Expr],
+    ) -> None:
+        """A sum is kept in parts of these `types`, to each of which one of `products` is added."""
+        source, bands, weights = k.input(), k.input(1, "bands"), k.input(2, "weights")
+        output, squares = k.output(), source.dtype == "int16"
+        falling, taken = [k.variable("falling", 0, own) for own in types], k.variable("taken", 0)
         for band in k.loop("band", bands.shape[0]):
-            rising, width = k.variable("rising", 0, "uint64"), k.let("width", bands[band, 1])
-            energies = k.pointer("energies", source.address(bands[band, 0]), "uint32", source.shape)
+            rising = [k.variable("rising", 0, own) for own in types]
+            width, first = k.let("width", bands[band, 1]), bands[band, 0] * (1 + squares)
+            bins = k.pointer("bins", source.address(first), source.dtype, source.shape)
             edges = k.pointer("edges", weights.address(taken.value), "int16", weights.shape)
             for i in k.loop("i", width):
-                energy = k.let("energy", energies[i])
-                falling.value += product(edges[i, 0], energy)
-                rising.value += product(edges[i, 1], energy)
+                energy = k.let("energy", _energy(k, bins, i) if squares else bins[i])
+                for edge, parts in enumerate((falling, rising)):
+                    weight = k.let("weight", edges[i, edge])
+                    for part, product in zip(parts, products(weight, energy), strict=True):
+                        part.value += product
             with k.when(band > 0):
-                output[band - 1] = falling.value
-            falling.value = rising.value
+                output[band - 1] = joined(*(part.value for part in falling))
+            for part, following in zip(falling, rising, strict=True):
+                part.value = following.value
             taken.value += width
+
+
+def band_weights(layer: Layer) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """For each band of a `FilterBank`, its first bin and its weights."""
+    weights, taken = layer.inputs[2].array.astype(np.int64), 0
+    for first, width in layer.inputs[1].array.tolist():
+        yield first, weights[taken : taken + width]
+        taken += width
 
 
 class ChannelRoot(Operation):
     """The square root, shifted right by operand 1, which undoes `AutoScale`."""
 
     def plain(self, k: KernelBuilder) -> None:
+        self.write(k, "mf_nearest_root")
+
+    def write(self, k: KernelBuilder, root: str) -> None:
         source, output = k.input(), k.output()
         # C leaves a larger shift undefined. This is what the reference does on x86-64.
         bits = k.let("bits", as_expr(k.input(1, "scale_bits")[()] & 31, "uint32"))
         for i in k.loop("i", output.size):
-            output[i] = call("uint32", "mf_nearest_root", source[i]) >> bits
+            output[i] = call("uint32", root, source[i]) >> bits
 
 
 class ChannelLogarithm(Operation):

@@ -1,5 +1,7 @@
 """SignalFilterBankSpectralSubtraction and SignalPCAN, which take each channel's noise out."""
 
+from itertools import cycle
+
 import numpy as np
 
 from microforge.compiler.ir.builder import KernelBuilder
@@ -50,11 +52,9 @@ class SpectralSubtraction(Operation):
         k.may_overlap(distance=None)
         k.may_overlap(output=1, input=1, distance=None)
         noise_bits = as_expr(self.noise_bits, "uint32")
-        for i in k.loop("i", output.size):
-            new, old = (
-                select((i & 1) == 0, even, odd)
-                for even, odd in zip(self.even_weights, self.odd_weights, strict=True)
-            )
+        weights = cycle((self.even_weights, self.odd_weights))
+        for i in k.unrolled("i", output.size, 2):
+            new, old = next(weights)
             signal = k.let("signal", source[i])
             raised = k.let("raised", signal << noise_bits)
             average = _product(raised, new) + _product(before[i], old)

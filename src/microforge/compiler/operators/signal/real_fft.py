@@ -65,7 +65,7 @@ class SignalTransform(Operation):
             own, mirrored = z.load(spectrum, i), z.load(spectrum, points - i)
             twiddle = z.load(twiddles, i - 1)
             own, mirrored = z.shrink(own, 2), z.halved_conjugate(mirrored)
-            odd = z.multiply(z.subtract(own, mirrored), twiddle)
+            odd = z.wrapped(z.multiply(z.subtract(own, mirrored), twiddle))
             yield i, z.add(own, mirrored), odd
 
 
@@ -93,7 +93,7 @@ class SignalIrfft(SignalTransform):
         paired = k.scratch("paired", source.dtype, [self.length])
         lowest, highest = z.load_real(source, 0), z.load_real(source, self.length)
         ends = z.add_turned(z.add(lowest, highest), z.subtract(lowest, highest))
-        z.store(paired, 0, z.shrink(ends, 2))
+        z.store(paired, 0, z.shrink(z.wrapped(ends), 2))
         for i, even, odd in self._halves(z, source, 1):
             z.store(paired, i, z.add(even, odd))
             z.store(paired, points - i, z.conjugate(z.subtract(even, odd)))

@@ -1,27 +1,49 @@
 """SignalWindow and SignalFftAutoScale, which prepare a frame for its transform."""
 
-from microforge.compiler.ir.builder import KernelBuilder
-from microforge.compiler.ir.expr import Expr, call, clamp
+from collections.abc import Iterator
+
+from microforge.compiler.ir.builder import KernelBuilder, View
+from microforge.compiler.ir.expr import Expr, as_expr, call, clamp
+from microforge.compiler.ir.graph import Layer
 from microforge.compiler.ir.operation import Operation
 from microforge.compiler.operators.flex_options import FlexOptions
+from microforge.compiler.operators.movement.moving_slices import SliceAt
 from microforge.compiler.operators.node import Node
 from microforge.compiler.operators.signal.operands import last_extent, typed_operands, vector_length
 
 
 class Taper(Operation):
-    """Multiplies each frame by the window function, which is operand 1."""
+    """Multiplies each frame by the window function, which is the last operand."""
 
     shift: int
+    # If there is one, the frames are this part of the input, and its operands come before.
+    cut: SliceAt | None = None
 
     def plain(self, k: KernelBuilder) -> None:
-        weights = k.input(1, "weights")
-        source, output = k.input().reshape(-1, weights.size), k.output().reshape(-1, weights.size)
-        k.may_overlap()
-        for frame, i in k.grid(frame=source.shape[0], i=weights.size):
-            output[frame, i] = self.apply(source[frame, i], weights[i])
+        for samples, weights, output in self.frames(k):
+            for i in k.loop("i", weights.size):
+                output[i] = self.apply(k, samples[i], weights[i])
 
-    def apply(self, sample: Expr, weight: Expr) -> Expr:
-        return clamp(sample * weight >> self.shift, -32768, 32767)
+    def frames(self, k: KernelBuilder) -> Iterator[tuple[View, View, View]]:
+        """A loop over the frames. Its body must go from the first sample to the last."""
+        weights = k.input(len(k.layer.inputs) - 1, "weights")
+        source, output = k.input().flat, k.output().flat
+        k.may_overlap()
+        if self.cut:
+            source = k.pointer("frames", source.address(self.cut.corner(k)), "int16", output.shape)
+        for frame in k.loop("frame", output.size // weights.size):
+            yield source.at(frame * weights.size), weights, output.at(frame * weights.size)
+        if self.cut and not self.cut.clamps:
+            k.return_status(as_expr(0))
+
+    def apply(self, k: KernelBuilder, sample: Expr, weight: Expr) -> Expr:
+        product = sample * weight >> self.shift
+        return clamp(product, -32768, 32767) if self.can_saturate(k.layer) else product
+
+    def can_saturate(self, layer: Layer) -> bool:
+        """Whether a weight may lie outside 0 to 1."""
+        weights = layer.inputs[-1].data
+        return weights is None or int(weights.min()) < 0 or int(weights.max()) > 1 << self.shift
 
 
 class AutoScale(Operation):
