@@ -16,6 +16,7 @@ from support.networks import Network
 
 from microforge.firmware.archive import export_archive
 from microforge.firmware.exports import write_exports
+from microforge.firmware.exports.writer import KINDS
 from microforge.formats.archive import ExportOptions
 
 CONSUMERS = Path(__file__).with_name("consumers")
@@ -204,4 +205,4 @@ def test_equal_archives_give_equal_exports(tmp_path):
 
     first, second = (files(export_handmade(tmp_path / name)) for name in ("here", "else where"))
     assert first == second
-    assert {path.parts[0] for path in first} == {"arduino", "cmake", "zephyr"}
+    assert {path.parts[0] for path in first} == set(KINDS)

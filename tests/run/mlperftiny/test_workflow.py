@@ -7,6 +7,7 @@ from support.shared import MIRROR, needs_shared
 from support.workflow import Workspace
 
 from microforge import layers
+from microforge.firmware.exports.writer import KINDS
 from microforge.formats.mlperftiny import PERFORMANCE_FILE, Performance
 
 
@@ -37,7 +38,7 @@ def test_both_project_types_give_the_same_row(tmp_path):
     assert "maps 4 values to 4" in misfit["reason"]
     for row in (driven, tiny, misfit):
         exports = tmp_path / row["artifacts"] / "exports"
-        assert {path.name for path in exports.iterdir()} == {"arduino", "cmake", "zephyr"}
+        assert {path.name for path in exports.iterdir()} == set(KINDS)
 
 
 @needs_shared

@@ -1,4 +1,4 @@
-"""Drop-in exports: an archive to a CMake library, a Zephyr module and an Arduino library."""
+"""Drop-in exports: an archive to a library for each SDK, with an example."""
 
 from microforge.firmware.exports.writer import EXPORTS_FOLDER, write_exports
 

@@ -6,19 +6,19 @@ from microforge.firmware.archive import read_archive
 from microforge.firmware.archive.interface import interface_context, template_environment
 
 EXPORTS_FOLDER = "exports"
+KINDS = ("cmake", "zephyr", "arduino", "esp_idf", "platformio", "pico_sdk")
 _ARDUINO_PRELUDE = Path(__file__).with_name("arduino_prelude.h")
 
 
 def write_exports(archive: Path, destination: Path) -> None:
-    """Writes `<kind>/tvmgen_<c_name>/` for the kinds `cmake`, `zephyr` and `arduino`."""
+    """Writes `<kind>/tvmgen_<c_name>/` for each of `KINDS`."""
     model = read_archive(archive)
     environment = template_environment("microforge.firmware.exports")
     context = interface_context(model.metadata) | {
         "sources": sorted(name for name in model.code if name.endswith(".c"))
     }
-    layouts = {"cmake": model.code, "zephyr": model.code, "arduino": _for_arduino(model.code)}
-    for kind, code in layouts.items():
-        files = dict(code)
+    for kind in KINDS:
+        files = _for_arduino(model.code) if kind == "arduino" else dict(model.code)
         for template in environment.list_templates(["j2"]):
             folder, _, name = template.removesuffix(".j2").partition("/")
             if folder == kind:
