@@ -70,12 +70,14 @@ def hard_sound(size, seed=0):
     while sum(map(len, parts)) < size:
         time, level = np.arange(rng.integers(500, 1500)), 2 ** rng.uniform(0, 15)
         noise, tone = rng.uniform(-level, level, time.size), np.sin(time * rng.uniform(0, 3))
-        clicks = rng.random(time.size) < 0.15
+        # One click in a window of 480, and at the middle of some.
+        clicks, centred = rng.random(time.size) < 0.15, (sum(map(len, parts)) + time) % 480 == 240
         kinds = [
             noise,
             np.where(clicks, -32768, noise),
             tone * level,
-            np.where(time % 80 == -sum(map(len, parts)) % 80, -32768, 0),
+            np.where(centred, -32768, 0),
+            np.where(centred, -32768, noise * np.exp(time % 480 / -60)),
             rng.choice([-32768, 32767], time.size),
             np.where(time < 400, -32768, 0),
             tone * 50_000,
