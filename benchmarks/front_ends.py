@@ -21,9 +21,9 @@ from pages import ROOT, rewrite_tables, table
 
 from microforge.config.boards import load_boards
 from microforge.config.case import Case
-from microforge.data.convert.draft import Draft, DraftTensor, Quantization
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftTensor, Quantization
+from microforge.data.draft.writer import write_draft
 from microforge.data.front_ends.graph import features_draft, open_front_end
 from microforge.formats.board import Board
 from microforge.formats.comparison import COMPARISON_FILE, Comparison

@@ -11,8 +11,8 @@ from support.exactness import build_for, import_bytes, reference_outputs
 from support.signals import SignalModel
 
 from microforge.compiler import kernels as kernels_package
-from microforge.data.convert.draft import Draft, DraftTensor, Quantization
-from microforge.data.convert.draft.writer import write_draft
+from microforge.data.draft import Draft, DraftTensor, Quantization
+from microforge.data.draft.writer import write_draft
 from microforge.data.front_ends.float_math import FloatMath
 
 M4 = "mps2_an386"

@@ -15,11 +15,11 @@ from support.shared import SHARED, needs_shared
 from support.workflow import Workspace
 
 from microforge.data.convert import convert_model
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.convert.samples import ConversionData
 from microforge.data.detection.reals import Reals
 from microforge.data.detection.suppression import Candidates, suppress
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.writer import write_draft
 from microforge.data.reference.run import run_reference
 from microforge.formats.conversion import ConversionOptions
 from microforge.formats.dataset import DatasetSpec

@@ -6,8 +6,8 @@ import numpy as np
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.writer import write_draft
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.writer import write_draft
 from microforge.data.front_ends.mel import add_mel_features
 from microforge.formats.mel_features import LogMel, Mfcc
 from support.exactness import reference_outputs

@@ -8,8 +8,8 @@ import micro_features_cpp
 import numpy as np
 import pytest
 
-from microforge.data.convert.draft import Quantization
-from microforge.data.convert.draft.writer import write_draft
+from microforge.data.draft import Quantization
+from microforge.data.draft.writer import write_draft
 from microforge.data.front_ends.graph import features_draft, open_front_end
 
 # The input of ESPHome's models.

@@ -2,6 +2,7 @@
 
 import csv
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -67,7 +68,7 @@ def whistle(tmp_path_factory):
         "mps2_an386",
         path=folder / "m.tflite",
         dataset=write_clips(folder / "my clips", clips),
-        quantize="int8",
+        quantize="mixed",
         front_end=BANDS | {"infer_every_ms": 10, "layout": "frames_first"},
         decision={"threshold": 0.9, "average_over": 3},
         shards=3,
@@ -174,6 +175,10 @@ def test_the_python_function_gives_the_devices_features(tmp_path, front_end):
     finished = run_model(tmp_path, "mps2_an386", **settings)
     assert (finished.row.status, finished.row.max_abs_error) == ("ok", 0)
     assert np.array_equal(finished.outputs["output_0"].reshape(wanted.shape), wanted)
+
+
+def test_the_python_function_is_imported_alone():
+    subprocess.run([sys.executable, "-c", "from microforge.audio import features"], check=True)
 
 
 def test_the_python_function_pads_or_cuts_to_a_number_of_frames():

@@ -15,8 +15,8 @@ from support.device import run_build
 from support.exactness import QUICK, build_for, import_bytes, reference_outputs
 from support.onnx_models import convert
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
-from microforge.data.convert.draft.writer import write_draft
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Quantization
+from microforge.data.draft.writer import write_draft
 from microforge.formats.detection import DetectionSpec
 from microforge.formats.status import CaseError
 

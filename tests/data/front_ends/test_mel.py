@@ -20,8 +20,8 @@ from support.mel import (
 )
 from support.shared import needs_shared
 
-from microforge.data.convert.draft import Draft, DraftTensor, Quantization
-from microforge.data.convert.draft.writer import write_draft
+from microforge.data.draft import Draft, DraftTensor, Quantization
+from microforge.data.draft.writer import write_draft
 from microforge.data.front_ends.float_math import FloatMath
 from microforge.data.front_ends.mel import add_mel_features
 from microforge.formats.front_end import Framing

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from microforge.compiler.importer import read_file
 from microforge.data.convert.checking import check_agreement, write_outputs
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.convert.from_tflite import (
     activation_types,
     check_compiles,
@@ -23,6 +22,7 @@ from microforge.data.convert.samples import (
     StoredSamples,
 )
 from microforge.data.convert.surround import Surround
+from microforge.data.draft.writer import write_draft
 from microforge.formats.conversion import (
     CONVERSION_FILE,
     ConversionOptions,

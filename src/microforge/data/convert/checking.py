@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from microforge.data.convert.draft import Draft
-from microforge.data.convert.draft.running import DraftRun, output_error, real_values
 from microforge.data.convert.original import Original, refusing
 from microforge.data.convert.samples import ConversionData, StoredSamples
+from microforge.data.draft import Draft
+from microforge.data.draft.running import DraftRun, output_error, real_values
 from microforge.formats.samples import by_inference, create_tensors
 from microforge.formats.status import CaseError, Status
 

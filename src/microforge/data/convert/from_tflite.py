@@ -14,15 +14,15 @@ from microforge.compiler.importer.reader import read_subgraphs
 from microforge.compiler.importer.signatures import signature_graphs
 from microforge.compiler.ir.source import FileTensor, Subgraph
 from microforge.compiler.operators.node import Conversion
-from microforge.data.convert.draft import (
+from microforge.data.convert.original import Original
+from microforge.data.datasets.sample import Array
+from microforge.data.draft import (
     BODY_FIELDS,
     Draft,
     DraftOperator,
     DraftTensor,
 )
-from microforge.data.convert.draft.writer import pack
-from microforge.data.convert.original import Original
-from microforge.data.datasets.sample import Array
+from microforge.data.draft.writer import pack
 from microforge.data.reference.interpreters import LiteRt
 from microforge.data.reference.repair import repaired
 from microforge.formats.status import CaseError, Status

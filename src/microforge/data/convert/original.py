@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from microforge.data.convert.draft import Draft
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft
 from microforge.formats.status import CaseError, Status
 
 Infer = Callable[[Sequence[Array]], Sequence[Array]]

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from microforge.data.convert.draft import Draft
-from microforge.data.convert.draft.running import DraftRun, output_error
 from microforge.data.convert.quantize.calibration import Inputs
 from microforge.data.convert.quantize.exact import exact_run
 from microforge.data.convert.surround import Surround
 from microforge.data.datasets import prepare_dataset
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft
+from microforge.data.draft.running import DraftRun, output_error
 from microforge.formats.dataset import DatasetSpec, locate_data
 from microforge.formats.model import ModelSummary
 from microforge.formats.samples import DATASET_FILE, SampleLayout, by_inference, open_tensors

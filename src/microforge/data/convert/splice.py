@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import BODY_FIELDS, Draft, DraftTensor
-from microforge.data.convert.draft.writer import write_draft
+from microforge.data.draft import BODY_FIELDS, Draft, DraftTensor
+from microforge.data.draft.writer import write_draft
 
 
 def splice(

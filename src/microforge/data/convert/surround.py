@@ -9,13 +9,13 @@ from ai_edge_litert import schema_py_generated as schema
 from microforge.compiler.importer import refusing_file, tensor_info
 from microforge.compiler.importer.reader import read_subgraphs
 from microforge.compiler.importer.surroundings import read_surroundings
-from microforge.data.convert.draft import DraftTensor
-from microforge.data.convert.draft.writer import pack
 from microforge.data.convert.splice import splice
 from microforge.data.datasets import semantics
 from microforge.data.datasets.sample import Array
 from microforge.data.decisions.threshold import threshold_draft
 from microforge.data.detection.attaching import HostDecoder, attach_decoder
+from microforge.data.draft import DraftTensor
+from microforge.data.draft.writer import pack
 from microforge.data.front_ends.feeding import Feeding, feed
 from microforge.data.front_ends.graph import open_front_end
 from microforge.data.reference.repair import take_in_buffers

@@ -3,9 +3,9 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.history import latest_rows
-from microforge.data.convert.draft.variables import update_variable
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.history import latest_rows
+from microforge.data.draft.variables import update_variable
 from microforge.formats.decision import Decision
 
 # Beyond any sum of scores, and its multiples are exact.

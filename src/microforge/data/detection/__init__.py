@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.datasets import images, semantics
 from microforge.data.datasets.sample import DataError
 from microforge.data.detection import fomo, yolo
 from microforge.data.detection.layout import Grid, HeadError, Picture
 from microforge.data.detection.suppression import Candidates, suppress
+from microforge.data.draft import Draft, DraftTensor
 from microforge.formats.detection import DetectionOutputs, DetectionSpec
 from microforge.formats.model import ModelSummary
 from microforge.formats.status import CaseError, Status

@@ -6,11 +6,11 @@ from ai_edge_litert import schema_py_generated as schema
 
 from microforge.compiler.importer import tensor_info
 from microforge.compiler.ir.source import FileTensor, Subgraph
-from microforge.data.convert.draft import DraftTensor
-from microforge.data.convert.draft.running import DraftRun
 from microforge.data.convert.splice import splice
 from microforge.data.datasets.sample import Array
 from microforge.data.detection import box_decoder
+from microforge.data.draft import DraftTensor
+from microforge.data.draft.running import DraftRun
 from microforge.formats.detection import DetectionOutputs, DetectionSpec
 from microforge.formats.model import ModelSummary
 

@@ -3,10 +3,10 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft
 from microforge.data.detection.layout import Fields, Grid, HeadError
 from microforge.data.detection.reals import Reals
 from microforge.data.detection.suppression import Candidates
+from microforge.data.draft import Draft
 
 # Boxes of two cells by two have an IoU of 1/7 if their cells touch at a corner, and none if apart.
 NEIGHBOURS_OVERLAP = 0.1

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.datasets.sample import Array
 from microforge.data.detection.reals import Curve, Reals
+from microforge.data.draft import Draft, DraftTensor
 
 # Probabilities in coarser steps than this cannot rank boxes.
 _COARSEST_SCORE = 0.2

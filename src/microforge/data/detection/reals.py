@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftTensor, Shape
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftTensor, Shape
 
 # Of x and an exponential function. It takes NumPy's arrays and `Reals` alike.
 Curve = Callable[[Any, Callable[[Any], Any]], Any]

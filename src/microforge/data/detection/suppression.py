@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from flatbuffers import flexbuffers
 
-from microforge.data.convert.draft import DraftOperator, DraftTensor
 from microforge.data.detection.reals import Reals
+from microforge.data.draft import DraftOperator, DraftTensor
 from microforge.formats.detection import POST_PROCESS
 
 # In sizes of the picture. A box reaches from -3 to 4 at the most.

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.datasets.sample import Array
 from microforge.data.detection.layout import Fields, Grid, HeadError, Picture
 from microforge.data.detection.reals import exponential, sigmoid, tanh
 from microforge.data.detection.suppression import Candidates
+from microforge.data.draft import Draft, DraftTensor
 from microforge.formats.detection import DetectionSpec
 
 # Those of Ultralytics' usual models, and of its P6 models.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from microforge.data.convert.draft import Draft, DraftTensor
+from microforge.data.draft import Draft, DraftTensor
 from microforge.data.front_ends.frames import Finish
 from microforge.formats.front_end import Framing, FrontEndSettings
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.history import latest_rows
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.history import latest_rows
 from microforge.data.front_ends.extractor import Extractor
 from microforge.data.front_ends.graph import features_draft
 from microforge.formats.status import CaseError, Status

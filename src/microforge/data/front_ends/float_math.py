@@ -7,8 +7,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.polynomial import chebyshev
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftTensor
 
 Operand = DraftTensor | Array | float
 

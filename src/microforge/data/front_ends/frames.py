@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
 from microforge.formats.front_end import Framing
 
 # Adds the operators that bring features, float32 or with a scale, into the model's type. Their

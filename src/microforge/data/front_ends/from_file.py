@@ -10,7 +10,7 @@ from microforge.compiler.importer import read_file, refuse_npu_code, refusing_fi
 from microforge.compiler.importer.converter import convert_model
 from microforge.compiler.importer.reader import read_subgraphs
 from microforge.compiler.ir.source import DECODE, FileTensor, Subgraph
-from microforge.data.convert.draft import (
+from microforge.data.draft import (
     BODY_FIELDS,
     Draft,
     DraftOperator,

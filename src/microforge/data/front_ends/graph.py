@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftTensor, Quantization
+from microforge.data.draft import Draft, DraftTensor, Quantization
 from microforge.data.front_ends.extractor import Extractor
 from microforge.data.front_ends.from_file import open_file
 from microforge.data.front_ends.mel import add_mel_features

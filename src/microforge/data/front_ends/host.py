@@ -9,9 +9,9 @@ import numpy as np
 
 from microforge.compiler.build import build_model
 from microforge.compiler.importer import import_model
-from microforge.data.convert.draft import Draft
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft
+from microforge.data.draft.writer import write_draft
 from microforge.firmware.host import load_own_library, pointers
 from microforge.formats.build import BuildOptions, BuildReport
 from microforge.formats.model import TFLITE_FILE

@@ -6,9 +6,9 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
 from microforge.data.datasets.mel_filters import MEL_SCALES, mel_filters
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Quantization
 from microforge.data.front_ends.float_math import FloatMath
 from microforge.data.front_ends.frames import Finish, each_frame
 from microforge.formats.front_end import Framing

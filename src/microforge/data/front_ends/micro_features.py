@@ -6,8 +6,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Quantization
 from microforge.data.front_ends.frames import Finish, each_frame
 from microforge.data.front_ends.micro_tables import WINDOW_BITS, hann_window, mel_bands, pcan_gains
 from microforge.formats.micro_features import RATIO_BITS, MicroFeatures

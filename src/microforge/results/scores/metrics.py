@@ -179,7 +179,8 @@ class Results:
             for path in (dataset / name for name in names)
         )
         last = outputs / f"output_{len(model.outputs) - 1}.npy"
-        is_decided = model.surroundings and model.surroundings.decision and last.exists()
+        has_more = len(model.outputs) > len(model.own_outputs) and last.exists()
+        is_decided = has_more and model.surroundings and model.surroundings.decision
         decisions = np.load(last, mmap_mode="r").reshape(-1) if is_decided else None
         known = labels, expected, original, masks, boxes
         return cls(summary, model, first.reshape(shape), *known, layout, decisions)

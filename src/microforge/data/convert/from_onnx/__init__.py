@@ -8,8 +8,6 @@ import numpy as np
 import onnx
 
 from microforge.compiler.importer.damage import DamagedError, LimitError
-from microforge.data.convert.draft import Draft, DraftTensor, Shape
-from microforge.data.convert.draft.folding import fold_layers
 from microforge.data.convert.from_onnx.batch import fixed_shapes
 from microforge.data.convert.from_onnx.builder import DraftBuilder, device_type
 from microforge.data.convert.from_onnx.errors import FileError
@@ -22,6 +20,8 @@ from microforge.data.convert.from_onnx.operators.quantized import as_in_the_file
 from microforge.data.convert.from_onnx.runtime import RuntimeSession
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.convert.original import Original, cause_of
+from microforge.data.draft import Draft, DraftTensor, Shape
+from microforge.data.draft.folding import fold_layers
 from microforge.formats.status import CaseError, Status
 
 # ONNX Runtime has no kernels for older ones.

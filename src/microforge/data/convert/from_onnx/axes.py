@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.builder import USUAL_RANK, DraftBuilder, Term
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor
 
 # TFLite's pools and its quantiser take this for minus infinity.
 LOWEST = float(np.finfo(np.float32).min)

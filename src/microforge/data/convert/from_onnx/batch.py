@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import onnx
 
-from microforge.data.convert.draft import Shape
 from microforge.data.convert.from_onnx.errors import FileError
 from microforge.data.convert.from_onnx.limits import check_shape
+from microforge.data.draft import Shape
 
 _NO_BATCH = re.compile(r"seq|time|len|frame|step", re.IGNORECASE)
 

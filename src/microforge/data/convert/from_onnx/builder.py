@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Shape
 from microforge.data.convert.from_onnx.errors import NodeError
 from microforge.data.convert.from_onnx.limits import check_shape
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Shape
 
 Term = Strided | Array
 

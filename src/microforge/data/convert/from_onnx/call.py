@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 import onnx
 
-from microforge.data.convert.draft import Shape
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
 from microforge.data.convert.from_onnx.errors import FIX_SHAPES, NodeError
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Shape
 
 
 class BodyConverter(Protocol):

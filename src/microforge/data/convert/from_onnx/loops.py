@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
 from microforge.data.convert.from_onnx.axes import updated
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
 from microforge.data.convert.from_onnx.limits import check_shape
 from microforge.data.convert.from_onnx.strided import Strided
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
 
 # From the trip's number and the states, to the next states and this trip's part of each sequence.
 Trip = Callable[[DraftBuilder, Term, Sequence[Term]], tuple[Sequence[Term], Sequence[Term]]]

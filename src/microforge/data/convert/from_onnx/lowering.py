@@ -13,7 +13,6 @@ import numpy as np
 import onnx
 
 from microforge.compiler.importer.damage import LimitError
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term, device_type
 from microforge.data.convert.from_onnx.call import NodeCall
 from microforge.data.convert.from_onnx.errors import FIX_SHAPES, NodeError
@@ -30,6 +29,7 @@ from microforge.data.convert.from_onnx.operators import CONVERTERS, NEVER_EVALUA
 from microforge.data.convert.from_onnx.operators.quantized import as_in_the_file, scales_at
 from microforge.data.convert.from_onnx.runtime import evaluate
 from microforge.data.convert.from_onnx.strided import Strided
+from microforge.data.draft import DraftTensor
 
 # Shape inference is shown the constants up to this size, which may be shapes or axes.
 _LARGEST_SHOWN = 1024

@@ -8,9 +8,9 @@ from typing import Any
 import onnx
 
 from microforge.compiler.importer.damage import DamagedError
-from microforge.data.convert.draft import Shape
 from microforge.data.convert.from_onnx.file import graphs_of
 from microforge.data.convert.from_onnx.limits import check_shape
+from microforge.data.draft import Shape
 
 
 def needed_nodes(graph: onnx.GraphProto) -> list[int]:

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from microforge.data.convert.draft import DraftTensor, Shape
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor, Shape
 
 # A count of elements and the distance between them: one loop of a nest that walks through memory.
 Walk = tuple[int, int]

@@ -5,13 +5,13 @@ from functools import cache, reduce
 from operator import or_
 from typing import Protocol
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.convert.quantize.calibrated import Calibrated
 from microforge.data.convert.quantize.calibration import Inputs, observe
 from microforge.data.convert.quantize.mixed import fewest_that_suffice, without_costly_conversions
 from microforge.data.convert.quantize.preparing import prepare
 from microforge.data.convert.quantize.spikes import inner_spikes, input_spikes, remark_on
 from microforge.data.convert.quantize.widths import spread
+from microforge.data.draft import Draft, DraftTensor
 from microforge.formats.conversion import QUANTIZATION_FILE, ConversionReport, Quantize
 
 # Spikes stay within the range if clipping them costs more of the score than this.

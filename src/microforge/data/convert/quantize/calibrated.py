@@ -5,8 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from microforge.data.convert.draft import Draft, DraftTensor, Quantization
-from microforge.data.convert.draft.running import DraftRun, output_error, relative_error
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.calibration import Inputs
 from microforge.data.convert.quantize.effects import Effect, affordable, measure_effects
@@ -16,6 +14,8 @@ from microforge.data.convert.quantize.rewriting import Precisions, Rewriting
 from microforge.data.convert.quantize.scales import Span, reach
 from microforge.data.convert.quantize.sharing import SharedSpans
 from microforge.data.convert.quantize.widths import choose_bits, spread
+from microforge.data.draft import Draft, DraftTensor, Quantization
+from microforge.data.draft.running import DraftRun, output_error, relative_error
 from microforge.formats.conversion import LayerRounding
 
 # TFLite Micro's kernels are about this much slower than LiteRT's.

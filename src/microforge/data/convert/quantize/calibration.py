@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
-from microforge.data.convert.draft.running import DraftRun
 from microforge.data.convert.quantize.scales import MASKED, Span
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
+from microforge.data.draft.running import DraftRun
 
 Inputs = Sequence[Array]
 

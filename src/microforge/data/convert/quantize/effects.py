@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
-from microforge.data.convert.draft.folding import WEIGHTED
-from microforge.data.convert.draft.running import DraftRun, output_error
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.calibration import Inputs
 from microforge.data.convert.quantize.scales import weight_quantization
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Quantization
+from microforge.data.draft.folding import WEIGHTED
+from microforge.data.draft.running import DraftRun, output_error
+from microforge.data.draft.writer import write_draft
 
 MOST_INFERENCES = 32
 # The multiplications of all the trials together, which is some seconds of work.

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.running import DraftRun, real_values, stored_values
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.convert.quantize.calibration import Inputs
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.running import DraftRun, real_values, stored_values
+from microforge.data.draft.writer import write_draft
 from microforge.data.reference.attempt import InterpreterError, attempt
 from microforge.data.reference.interpreters import TfliteMicro, why_no_tflite_micro
 

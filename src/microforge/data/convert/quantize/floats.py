@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.scales import MASKED, Span
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
 
 # The operand whose small values matter as much as its large ones.
 _DIVISORS = {"DIV": 1, "LOG": 0, "RSQRT": 0, "SQRT": 0}

@@ -1,10 +1,10 @@
 """Makes integer layers of the float ones that a model has put between DEQUANTIZE and QUANTIZE."""
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
-from microforge.data.convert.draft.folding import WEIGHTED
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.rewriting import Precisions, Rewriting
 from microforge.data.convert.quantize.scales import given_weight_quantization
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Quantization
+from microforge.data.draft.folding import WEIGHTED
 
 
 def with_given_scales(draft: Draft) -> tuple[Draft, list[str]]:

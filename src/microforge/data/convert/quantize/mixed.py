@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.convert.quantize.calibrated import Calibrated
 from microforge.data.convert.quantize.roles import only_moves, products
 from microforge.data.convert.quantize.widths import spread
+from microforge.data.draft import Draft, DraftTensor
 
 T = TypeVar("T")
 

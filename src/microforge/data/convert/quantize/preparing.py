@@ -5,7 +5,7 @@ import math
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
 
 # GELU is within 0.0005 of x * LOGISTIC(x * (a + b * x * x)).
 _GELU_LINEAR = 2 * math.sqrt(2 / math.pi)

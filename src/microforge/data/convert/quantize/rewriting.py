@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor, Quantization
-from microforge.data.convert.draft.folding import WEIGHTED
 from microforge.data.convert.quantize import roles, scales
 from microforge.data.convert.quantize.roles import bits_of, has_integer_form
+from microforge.data.draft import Draft, DraftOperator, DraftTensor, Quantization
+from microforge.data.draft.folding import WEIGHTED
 
 _LSTM_WEIGHTS, _LSTM_BIASES, _LSTM_OUTPUT_STATE, _LSTM_CELL = range(1, 9), range(12, 16), 18, 19
 _LSTM_INTERMEDIATES = 5

@@ -1,8 +1,8 @@
 """How each operator's integer form ties the scales of its tensors together."""
 
 from microforge.compiler.operators.table import OPERATORS
-from microforge.data.convert.draft import DraftOperator, DraftTensor, Quantization
-from microforge.data.convert.draft.folding import WEIGHTED
+from microforge.data.draft import DraftOperator, DraftTensor, Quantization
+from microforge.data.draft.folding import WEIGHTED
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 

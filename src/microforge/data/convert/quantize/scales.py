@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from microforge.data.convert.draft import DraftTensor, Quantization
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor, Quantization
 
 # Anything larger stands for infinity, as in a mask or a pool's padding.
 HUGE = 1e30

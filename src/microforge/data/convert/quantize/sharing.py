@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from microforge.data.convert.draft import Draft, DraftTensor
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.floats import exact_tensors
 from microforge.data.convert.quantize.scales import Span
+from microforge.data.draft import Draft, DraftTensor
 
 # To share a scale, a tensor gives up one bit at most.
 _MOST_GROWTH = 2

@@ -8,9 +8,9 @@ from operator import or_
 
 import numpy as np
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.quantize.scales import Span
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor
 
 # At each end, this share of an input's values, and of the inferences, may be spikes.
 _RARE_VALUES = 0.002

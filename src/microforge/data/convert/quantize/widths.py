@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
-from microforge.data.convert.draft.folding import WEIGHTED
 from microforge.data.convert.quantize import roles
 from microforge.data.convert.quantize.floats import before_divisions, exact_tensors
 from microforge.data.convert.quantize.scales import Span
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
+from microforge.data.draft.folding import WEIGHTED
 
 # A function of one tensor that takes so many operators stays in float. From 8 bits the compiler
 # makes it one table. In 16, only a long polynomial has steps too coarse.

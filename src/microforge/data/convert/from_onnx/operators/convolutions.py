@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.axes import sliced
 from microforge.data.convert.from_onnx.call import Converter, NodeCall
 from microforge.data.convert.from_onnx.limits import check_shape
@@ -20,6 +19,7 @@ from microforge.data.convert.from_onnx.operators.windows import (
 )
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor
 
 
 def _weights(node: NodeCall) -> tuple[Array, list[Sweep]]:

@@ -7,12 +7,12 @@ from math import prod
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.axes import in_rows, reduced
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
 from microforge.data.convert.from_onnx.call import Converter, NodeCall
 from microforge.data.convert.from_onnx.strided import Strided, offsets
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor
 
 
 def dense(

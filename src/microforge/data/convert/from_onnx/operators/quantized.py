@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from microforge.data.convert.draft import Quantization
 from microforge.data.convert.from_onnx.axes import along
 from microforge.data.convert.from_onnx.builder import DraftBuilder, Term
 from microforge.data.convert.from_onnx.call import Converter, NodeCall
 from microforge.data.convert.from_onnx.errors import NodeError
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Quantization
 
 _UNSIGNED_OFFSET = 128
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.axes import Arrangement, in_rows, reduced, sliced
 from microforge.data.convert.from_onnx.builder import DraftBuilder
 from microforge.data.convert.from_onnx.call import Converter, NodeCall
 from microforge.data.convert.from_onnx.strided import Strided
+from microforge.data.draft import DraftTensor
 
 
 def _log_sum_exp(builder: DraftBuilder, x: Strided, axes: Sequence[int]) -> Strided:

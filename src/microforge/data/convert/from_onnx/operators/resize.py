@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.axes import taken
 from microforge.data.convert.from_onnx.call import Converter, NodeCall
 from microforge.data.convert.from_onnx.errors import NodeError
@@ -14,6 +13,7 @@ from microforge.data.convert.from_onnx.operators.products import dense
 from microforge.data.convert.from_onnx.operators.windows import CHANNELS_LAST, as_image, like_input
 from microforge.data.convert.from_onnx.strided import Strided
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import DraftTensor
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),

@@ -6,11 +6,11 @@ from typing import Self
 
 from ai_edge_litert.schema_py_generated import Padding
 
-from microforge.data.convert.draft import DraftTensor
 from microforge.data.convert.from_onnx.axes import padded
 from microforge.data.convert.from_onnx.builder import DraftBuilder
 from microforge.data.convert.from_onnx.call import NodeCall
 from microforge.data.convert.from_onnx.strided import Strided
+from microforge.data.draft import DraftTensor
 
 CHANNELS_LAST = (0, 2, 3, 1)
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
 from microforge.data.datasets.sample import Array
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
 
 SoleReaders = Mapping[DraftTensor, DraftOperator]
 

@@ -3,8 +3,8 @@
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.variables import update_variable
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.variables import update_variable
 
 
 def latest_rows(graph: Draft, name: str, fresh: DraftTensor, rows: int) -> DraftTensor:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import Draft, DraftOperator, DraftTensor
+from microforge.data.draft import Draft, DraftOperator, DraftTensor
 
 
 def update_variable(

@@ -7,7 +7,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from microforge.data.convert.draft import BODY_FIELDS, Draft, DraftOperator, DraftTensor
+from microforge.data.draft import BODY_FIELDS, Draft, DraftOperator, DraftTensor
 
 _SCHEMA_VERSION = 3
 # Older readers have one byte for an operator's code.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from microforge.data.convert.draft import Draft, DraftTensor
-from microforge.data.convert.draft.writer import write_draft
 from microforge.data.datasets.sample import Array
 from microforge.data.datasets.tensors import quantise
+from microforge.data.draft import Draft, DraftTensor
+from microforge.data.draft.writer import write_draft
 from microforge.formats.model import TensorInfo
 
 
