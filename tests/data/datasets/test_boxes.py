@@ -174,6 +174,13 @@ def test_a_bad_coco_file_is_refused(labels, settings, words, tmp_path):
     assert words in refusal(tmp_path / "out", detector(), path=root, **PIXELS, **settings)
 
 
+def test_a_classifier_keeps_its_classes_beside_a_folder_of_labels(tmp_path):
+    files = {"images/cat/a.png": None, "images/dog/a.png": None, "labels/names.txt": "cat"}
+    model = interface(detector().inputs[0], tensor(1, 2))
+    read = Prepared(tmp_path / "out", model, path=write(tmp_path, files) / "images", **PIXELS)
+    assert (read.summary.metric, read.labels) == ("top1", [0, 1])
+
+
 def test_each_kind_of_model_gets_its_metric_or_a_reason(tmp_path):
     root = write(tmp_path / "set", {"images/a.png": None, "labels/a.txt": LINE})
     centres = Boxed(tmp_path, root, detector(centres_only=True))

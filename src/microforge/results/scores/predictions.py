@@ -28,8 +28,8 @@ PREDICTIONS_FILE = "predictions.csv"
 CONFUSION_FILE = "confusion.csv"
 
 _COLUMNS = ("sample", "name", "label", "predicted", "correct", "output", "squared_error")
-# More boxes would hide the picture.
-_MOST_DRAWN = 20
+# More boxes, or more scores beside them, would hide the picture.
+_MOST_DRAWN, _MOST_CAPTIONED = 20, 6
 
 
 def write_predictions(
@@ -138,7 +138,10 @@ def _rate_boxes(
         (
             int(index),
             [drawn(row, "crowd" if row[5] else "") for row in scenes[index].labelled],
-            [drawn(row, f"{row[5]:.2f}") for row in scenes[index].found[:_MOST_DRAWN]],
+            [
+                drawn(row, f"{row[5]:.2f}" if rank < _MOST_CAPTIONED else "")
+                for rank, row in enumerate(scenes[index].found[:_MOST_DRAWN])
+            ],
         )
         for index in np.argsort(hits - objects - false_alarms, kind="stable")[:SHOWN_SAMPLES]
     ]

@@ -27,12 +27,14 @@ class BoxedImages:
     @classmethod
     def find(cls, root: Path | None, labels: Path | None, reading: Reading) -> Self | None:
         """Without `labels`, those that `root` holds in a usual place, if it does."""
+        spec, model = reading.spec, reading.model
+        is_classifier = not model.detections and len(model.outputs[0].shape) < 3
+        if spec.masks or (is_classifier and not spec.boxes):
+            return None
         if root is None or not root.is_dir():
             if labels is None or (root and not root.exists()):
                 return None
             raise DataError("it has `boxes`, but is no folder of images; give one as its `path`")
-        if reading.spec.masks:
-            return None
         inside = {child.name.lower(): child for child in root.iterdir()}
         photos, texts = inside.get("images"), inside.get("labels")
         if photos and texts and labels in (None, texts) and _holds_texts(texts):

@@ -37,7 +37,7 @@ class CocoAnnotation(BaseModel):
 
 
 class CocoCategory(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: int
     name: str
