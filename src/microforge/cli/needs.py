@@ -42,7 +42,7 @@ def needs(arguments: Sequence[str]) -> list[str]:
 
 
 def needed_programs(board: Board) -> list[str]:
-    if board.is_npu:
+    if board.is_npu or not board.toolchain:
         return list(board.programs)
     # clang leaves the C library and linking to the board's GCC; any other compiler has its own.
     uses_clang = "clang" in Path(board.toolchain).name

@@ -15,6 +15,7 @@ from microforge.formats.processor import Processor
 from microforge.formats.program import ZIG, find_program
 from microforge.formats.record import Record
 from microforge.formats.runner import (
+    ExportRunner,
     HardwareRunner,
     NativeRunner,
     QemuRunner,
@@ -28,6 +29,7 @@ from microforge.formats.status import CaseError, Status
 LONGEST_SECONDS = 1e7
 # A checksum's table and newlib's variables take 1 KiB each; then guard bytes and the drivers.
 _HARNESS_STATIC_BYTES = 3072
+_RUN_OUR_FIRMWARE = (NativeRunner, QemuRunner, SimulatedRunner, RenodeRunner, HardwareRunner)
 
 
 class Region(Record):
@@ -64,7 +66,7 @@ class Board(Record):
     clock_hz: PositiveInt | None = None
     memory: MemoryMap | None = None
     # The C port: start-up code by architecture, then a link and a timer, and what they need.
-    architecture: Literal["host", "cortex_m", "riscv", "hexagon"]
+    architecture: Literal["host", "cortex_m", "riscv", "hexagon", "xtensa"]
     drivers: tuple[str, ...] = ()
     # The text of the drivers that are the user's own files, so that editing one changes the board.
     own_drivers: dict[str, str] = Field(default_factory=dict)
@@ -73,6 +75,7 @@ class Board(Record):
     baud_rate: PositiveInt | None = None
     # The GNU triple. clang compiles for it, and leaves C library and linking to `<target>-gcc`.
     target: str | None = None
+    # Empty where only the chip's own SDK builds the model.
     toolchain: str
     # LLD, where there is no GNU toolchain. The project then brings its own C library.
     linker: str | None = None
@@ -93,10 +96,13 @@ class Board(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _npu_has_no_port(cls, fields: Any) -> Any:
-        """It makes no firmware, so its file leaves these out. What C it needs is the host's."""
+    def _may_have_no_port(cls, fields: Any) -> Any:
+        """A board that makes no firmware leaves these out. What C an NPU needs is the host's."""
         runner = fields.get("runner") if isinstance(fields, dict) else None
-        if not isinstance(runner, dict) or runner.get("kind") not in ("vela", "ethos_n"):
+        kind = runner.get("kind") if isinstance(runner, dict) else None
+        if kind == "export":
+            return {"toolchain": "", "cflags": [], "programs": {}, **fields}
+        if kind not in ("vela", "ethos_n"):
             return fields
         port = {"instruction_set": "portable", "architecture": "host", "toolchain": "gcc"}
         return {**port, "cflags": [], "programs": {}, **fields}
@@ -110,11 +116,18 @@ class Board(Record):
     def is_npu(self) -> bool:
         return isinstance(self.runner, NpuRunner)
 
+    @property
+    def exports_only(self) -> bool:
+        return isinstance(self.runner, ExportRunner)
+
     @model_validator(mode="after")
     def _bare_metal_is_complete(self) -> Self:
-        if self.architecture != "host" and None in (self.clock_hz, self.memory, self.target):
-            raise ValueError("a bare-metal board needs clock_hz, memory and target")
         runners = (self.runner, *self.other_runners)
+        if not self.toolchain:
+            if self.chip or any(isinstance(each, _RUN_OUR_FIRMWARE) for each in runners):
+                raise ValueError("a board with a chip or this runner needs toolchain")
+        elif self.architecture != "host" and None in (self.clock_hz, self.memory, self.target):
+            raise ValueError("a bare-metal board needs clock_hz, memory and target")
         if not self.timed_chip and any(isinstance(each, SimulatedRunner) for each in runners):
             raise ValueError("give a runner, or a chip for the runner simulated")
         if self.chip:
@@ -184,6 +197,8 @@ class Board(Record):
     @property
     def build_programs(self) -> list[str]:
         """Those that turn its project into firmware."""
+        if not self.toolchain:
+            return []
         if self.toolchain == ZIG:
             return [ZIG]
         linkers = [self.linker or f"{self.target}-gcc"] if self.target else []
@@ -253,7 +268,7 @@ class Board(Record):
 
     def through_uart(self, baud_rate: int = 115200) -> Self:
         """This board with its UART as the link. The host keeps its standard input and output."""
-        if isinstance(self.runner, NativeRunner):
+        if isinstance(self.runner, NativeRunner | ExportRunner):
             return self
         drivers = self.drivers
         if isinstance(self.runner, QemuRunner) and not self.baud_rate:
@@ -271,7 +286,7 @@ class Board(Record):
         (a list, or a string that is split as a shell would) replace the board's flags for the
         same setting and leave the others, so `-Os` alone still builds for the right CPU.
         """
-        if self.is_npu:
+        if self.is_npu or not self.toolchain:
             return self
         try:
             added = shlex.split(cflags) if isinstance(cflags, str) else list(cflags or ())

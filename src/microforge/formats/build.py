@@ -32,7 +32,7 @@ RELAY_FILE = "model.relay"
 ALIGNMENT = 8
 PLAIN_KERNEL = "plain"
 
-InstructionSet = Literal["portable", "dsp", "mve", "rv32", "armv6m"]
+InstructionSet = Literal["portable", "dsp", "mve", "rv32", "armv6m", "xtensa"]
 
 
 class BuildOptions(Record):

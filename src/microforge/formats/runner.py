@@ -38,6 +38,12 @@ class SimulatorRunner(Record):
     kind: Literal["simulator"]
 
 
+class ExportRunner(Record):
+    """Nothing runs. The case ends with its exports, which the chip's own SDK builds."""
+
+    kind: Literal["export"]
+
+
 class ChipId(Record):
     """A register that tells this chip from those behind other probes of the same make."""
 
@@ -86,6 +92,7 @@ Runner = Annotated[
     | RenodeRunner
     | HardwareRunner
     | SimulatorRunner
+    | ExportRunner
     | NpuRunner,
     Field(discriminator="kind"),
 ]

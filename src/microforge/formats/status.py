@@ -14,8 +14,12 @@ class Status(StrEnum):
     TOO_BIG = "too_big"
     UNAVAILABLE = "unavailable"
     FAILED = "failed"
+    # Only a row has it: the C was written, for a board that builds and runs nothing.
+    EXPORTED = "exported"
 
 
+# A run passes with one of these.
+SUCCESSES = (Status.OK, Status.EXPORTED)
 # The next run tries these again. The others are verdicts on the model, and would only be repeated.
 RETRIED = (Status.MISMATCH, Status.FAILED, Status.UNAVAILABLE)
 

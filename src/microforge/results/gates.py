@@ -15,6 +15,7 @@ _LEFT_OUT = {
     "estimate": "counts only steps and transfers",
     "vendor_estimate": "is the vendor's estimate",
 }
+_NOT_RUN = (Status.UNAVAILABLE, Status.EXPORTED)
 
 
 @dataclass
@@ -59,7 +60,7 @@ def _check_budgets(row: Row, budgets: Budgets) -> _Check:
             lacking.append(column)
         elif not _is_within(row, column, value, limit):
             check.misses.append(f"Missed budget: {column} is {value:,.10g}, against {limit:,.10g}.")
-        elif column == "ram_bytes" and row.status is Status.UNAVAILABLE:
+        elif column == "ram_bytes" and row.status in _NOT_RUN:
             # The stack is still to come.
             lacking.append(column)
         else:
@@ -93,7 +94,7 @@ def _check_expect(row: Row, expect: Expectations) -> _Check:
 def _is_excused(row: Row) -> bool:
     """A case may wait for a tool or a file, and a grid may have points that a board cannot take."""
     is_no_point = bool(row.parameters) and row.status is Status.UNSUPPORTED
-    return row.status is Status.UNAVAILABLE or is_no_point
+    return row.status in _NOT_RUN or is_no_point
 
 
 def _is_within(row: Row, column: str, value: float, limit: float) -> bool:

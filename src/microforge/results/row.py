@@ -25,6 +25,11 @@ from microforge.results.points import with_point
 _SEVERITY = (Status.MISMATCH, Status.FAILED, Status.UNSUPPORTED, Status.TOO_BIG, Status.UNAVAILABLE)
 # Every other stage's failure has been passed on to one of these.
 _LAST_STAGES = ("run", "reference", "comparison", "npu", "measured", "template")
+_NOT_RUN = (
+    "Nothing was run, so no output is checked and no time is known; ram_bytes is the plan's, "
+    "without the stack. Build a library in exports/ with the chip's SDK, and use `runner: serial` "
+    "to check and time it on your board."
+)
 
 
 def make_row(
@@ -46,18 +51,24 @@ def make_row(
         notes += findings.notes
     if "firmware" in found and cells.get("stack_bytes"):
         cells["ram_bytes"] += cells["stack_bytes"]
+    is_export_only = "archive" in found and "run" not in found
+    if build and is_export_only:
+        cells["ram_bytes"] = build.static_ram_bytes
     if build:
         counts = _read_if_made(folders, "profile", LayerCounts, PROFILE_FILE) or LayerCounts()
         cells |= stream_cells(build, counts, cells.get("latency_ms_mean"))
 
     verdicts = [
         _agreement(cells, _read_if_made(folders, "comparison", Comparison, COMPARISON_FILE), build),
+        *([found["archive"]] if is_export_only else []),
         *_stages_verdicts(found),
         # A back end's build has neither a plan to point at nor a variant small.
         _fit(cells, limits, build if "imported" in folders else None),
     ]
     verdict, others = _decide(verdicts)
     status, reason = verdict.status, verdict.reason
+    if is_export_only and status is Status.OK:
+        status, reason = Status.EXPORTED, f"{_NOT_RUN} {reason}".rstrip()
     if shortfall := verdict.shortfall:
         reason = f"{reason} {memories.advice(shortfall)}".rstrip()
         cells["ram_excess_bytes"] = shortfall.ram.excess or None

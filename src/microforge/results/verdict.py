@@ -9,7 +9,7 @@ from tabulate import tabulate
 
 from microforge.formats.outcome import read_outcome
 from microforge.formats.row import KEY_COLUMNS, ROW_FILE, Row
-from microforge.formats.status import Status
+from microforge.formats.status import SUCCESSES, Status
 from microforge.results.points import row_order, sweep_summary
 from microforge.results.ratios import Ratios, between_variants
 from microforge.workflow.description import located
@@ -36,7 +36,7 @@ def failure(rows: Sequence[Row]) -> str | None:
         return f"{bad} of {len(rows)} rows are `mismatch` or `failed`."
     if missed := sum(bool(row.misses) for row in rows):
         return f"{missed} of {len(rows)} rows miss a budget, an expectation or `require: ok`."
-    return None if any(row.status is Status.OK for row in rows) else "No row is `ok`."
+    return None if any(row.status in SUCCESSES for row in rows) else "No row is `ok`."
 
 
 def summary(rows: Sequence[Row]) -> str:

@@ -35,6 +35,13 @@ _TRAP_CAUSES = {
     6: "an unaligned store at address {:#010x}",
     7: "a forbidden store at address {:#010x}",
 }
+# Values of Xtensa's EXCCAUSE. EXCVADDR holds the address.
+_XTENSA_CAUSES = {
+    0: "an undefined instruction",
+    9: "an unaligned access at address {:#010x}",
+    14: "a jump to unmapped memory",
+    15: "a bus error at address {:#010x}",
+}
 
 
 def stack_overflow() -> CaseError:
@@ -50,6 +57,8 @@ def fault_error(report: bytes, firmware: Path, archive: Archive, board: Board) -
         return stack_overflow()
     if board.architecture == "riscv":
         event, cause = "trap", _TRAP_CAUSES.get(status, "an exception").format(address)
+    elif board.architecture == "xtensa":
+        event, cause = "trap", _XTENSA_CAUSES.get(status, "an exception").format(address)
     else:
         event, cause = "hard fault", _cortex_m_cause(status, address)
     words = [word for (word,) in struct.iter_unpack("<I", report[_REPORT.size :])]

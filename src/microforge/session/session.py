@@ -97,7 +97,7 @@ def _find_board(name: str) -> Board:
     boards = find_boards(workflow_root(), Path.cwd())
     if name not in boards:
         raise ValueError(unknown("board", name, boards))
-    if boards[name].is_npu:
+    if boards[name].is_npu or boards[name].exports_only:
         raise ValueError(f"{name} executes nothing; choose it under `boards` in a configuration.")
     return boards[name]
 

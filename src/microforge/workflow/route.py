@@ -33,16 +33,17 @@ def route(case: Case) -> list[Stage]:
         steps += [stages.VELA if isinstance(board.runner, VelaRunner) else stages.ETHOS_N]
         return [*steps, stages.ROW]
 
-    steps += [stages.DATASET, stages.REFERENCE]
+    if not board.exports_only:
+        steps += [stages.DATASET, stages.REFERENCE]
     if case.traits.compiler == "archive":
         steps += [stages.ADAPT]
     elif case.traits.compiler == "relay":
         steps += [stages.RELAY, stages.ADAPT]
     else:
         steps += [stages.TUNE, stages.BUILD] if case.needs_trials else [stages.BUILD]
-    steps += [*_ON_THE_BOARD, stages.COMPARE]
+    steps += [stages.EXPORT] if board.exports_only else [*_ON_THE_BOARD, stages.COMPARE]
     # A point's row has the counts of its only layer already.
-    if not model.point:
+    if not (model.point or board.exports_only):
         steps += [stages.PROFILE]
     if model.options.template:
         steps += [stages.TEMPLATE]

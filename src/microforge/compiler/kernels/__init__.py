@@ -156,6 +156,7 @@ FINDERS: dict[InstructionSet, Callable[[Processor], list[Finder]]] = {
     "portable": _portable,
     "rv32": _rv32,
     "armv6m": _armv6m,
+    "xtensa": _portable,
     "dsp": _dsp,
     "mve": _mve,
 }

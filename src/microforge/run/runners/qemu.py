@@ -23,7 +23,9 @@ def connect(
     firmware: Path, board: Board, runner: QemuRunner, arguments: Sequence[str]
 ) -> Iterator[Link]:
     board.require(runner.program)
-    words = [*_command(runner, firmware, "pty" if board.baud_rate else "null"), *arguments]
+    # Any serial device would take the place of standard input and output in Xtensa's `sim`.
+    unused = "none" if board.architecture == "xtensa" else "null"
+    words = [*_command(runner, firmware, "pty" if board.baud_rate else unused), *arguments]
     with closing(ProcessLink(words, "The emulator")) as emulator:
         if not board.baud_rate:
             yield emulator

@@ -30,7 +30,7 @@ def tune_kernels(
     if not options.traits.times_kernels:
         return _only_fitted(Trials(imported, board), options)
     timings = dict(_read_timings(earlier, board)) if earlier else {}
-    if isinstance(board.runner, NativeRunner):
+    if isinstance(board.runner, NativeRunner) or not board.toolchain:
         return TuningRecord(board=board.name, timings={})
     trials = Trials(imported, board)
     # Trials have all of the board's memory, so that the record serves any tighter limit.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from microforge.formats.row import Row
-from microforge.formats.status import Status
+from microforge.formats.status import SUCCESSES, Status
 from microforge.results.report.cases import ReportedCase
 from microforge.results.report.page import Section, section
 
@@ -27,13 +27,13 @@ def notes(cases: Sequence[ReportedCase]) -> Section | None:
 
 
 def _problems(row: Row) -> Iterable[Remark]:
-    if row.status is not Status.OK:
+    if row.status not in SUCCESSES:
         yield row.status, row.reason
     yield from ((_OVER_BUDGET, sentence) for sentence in row.misses)
 
 
 def _notes(row: Row) -> Iterable[Remark]:
-    if row.status is Status.OK and row.reason:
+    if row.status in SUCCESSES and row.reason:
         yield "", row.reason
     yield from (("", note) for note in row.notes)
 
