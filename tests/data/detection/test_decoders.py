@@ -225,6 +225,7 @@ GRID, V3 = (1, 4, 6, 12), {"kind": "yolo", "head": "v3", "anchors": ANCHORS[:1]}
         ([(1, 300, 6)], SHARES, {"kind": "yolo", "head": "v8"}, "6 boxes of 296 classes"),
         ([(1, 32, 4), (1, 32, 2)], None, {"kind": "yolo"}, "neither one list of boxes nor"),
         ([GRID], None, {"kind": "fomo"}, "does not end in a softmax"),
+        ([(1, 0, 0, 6)], None, {"kind": "fastestdet"}, "is empty"),
         ([GRID, GRID], None, {"kind": "fomo"}, "it has 2 outputs"),
         ([(1, 4, 6, 5)], None, {"kind": "fastestdet"}, "has not 5 channels"),
         ([(1, 4, 6, 1006)], None, {"kind": "fastestdet"}, "limits are 100,000 and 1,000"),

@@ -42,6 +42,8 @@ def _box_decoder(spec: DetectionSpec, model: ModelSummary, graph: Draft) -> BoxD
         raise HeadError("it gives boxes already; remove `detection`")
     if not all(map(semantics.holds_real_values, model.outputs)):
         raise HeadError("one of its outputs holds whole numbers; export it without its NMS")
+    if not all(map(semantics.size, model.outputs)):
+        raise HeadError("one of its outputs is empty; export it with fixed shapes")
     picture, threshold = _picture(model), spec.least_score
     if spec.kind == "yolo":
         candidates = yolo.yolo_candidates(graph, graph.inputs, picture, spec)
