@@ -30,6 +30,7 @@ BOARD_OF = {
     "mve": "mps3_an547",
     "rv32": "qemu_riscv32",
     "armv6m": "rpi_pico",
+    "xtensa": "qemu_xtensa",
 }
 # Slow flash, and a cache for no more than a few filters, call for every way to spare it.
 STALLING = Processor(data_cache_bytes=256, stall_per_byte=1)

@@ -20,8 +20,8 @@ from microforge.formats.board import Timeouts
 from microforge.formats.status import CaseError, Status
 from microforge.run import open_session
 
-M4, RV32 = "mps2_an386", "qemu_riscv32"
-CORTEX_M = [name for name in EMULATED if name != RV32]
+M4, RV32, XTENSA = "mps2_an386", "qemu_riscv32", "qemu_xtensa"
+CORTEX_M = [name for name in EMULATED if name not in (RV32, XTENSA)]
 DEEDS = {
     "nothing": "work[0] = work[12] = kept[0] = kept[4] = out0[0] = out0[3] = 0;",
     "after workspace": "work[13] ^= 1;",
@@ -39,6 +39,7 @@ DEEDS = {
     "trap": "__builtin_trap();",
     "wild store": "*(volatile int *)0x70000000 = 0;",
     "other wild store": "*(volatile int *)0x24000000 = 0;",
+    "unaligned load": "{ int8_t *volatile odd = (int8_t *)work + 1; out0[0] = *(volatile int *)odd; }",
     "recurse": "out0[0] = recurse(1 << 30);",
     "hang": "for (;;) {}",
 }
@@ -142,6 +143,8 @@ def test_a_misdeed_is_named(devices, build, board, deed, cause, tmp_path):
         ("mps3_an547", "other wild store", ["hard fault", "bus error at address 0x24000000"]),
         (RV32, "trap", ["trap in tvmgen_default_layers", "a breakpoint"]),
         (RV32, "wild store", ["trap", "forbidden store at address 0x70000000"]),
+        (XTENSA, "unaligned load", ["trap in tvmgen_default_layers", "an unaligned access at"]),
+        (XTENSA, "wild store", ["trap", "bus error at address 0x70000000"]),
         ("host", "wild store", ["Segmentation fault"]),
         ("host", "recurse", ["stack overflow"]),
         ("sanitized", "after workspace", ["global-buffer-overflow"]),

@@ -33,7 +33,7 @@ SAMPLES = np.arange(12, dtype=np.int8).reshape(3, 1, 4)
 def spin(turns):
     """Exactly two instructions a turn."""
     return f"""{{ uint32_t n = {turns};
-#ifdef __riscv
+#if defined(__riscv) || defined(__XTENSA__)
       __asm__ volatile("1: addi %0, %0, -1\\n bnez %0, 1b" : "+r"(n) : : "memory");
 #else
       __asm__ volatile("1: subs %0, #1\\n bne 1b" : "+r"(n) : : "cc", "memory");

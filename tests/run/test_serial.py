@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.device import BOARDS, EMULATED, build_device, run_build
+from support.device import BOARDS, WITH_UART, build_device, run_build
 from support.handmade import handmade_build
 
 from microforge.formats.status import CaseError
@@ -24,7 +24,7 @@ def build(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.full) for n in EMULATED]
+    "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.full) for n in WITH_UART]
 )
 def test_the_uart_gives_the_outputs_and_counts_of_semihosting(build, name, tmp_path):
     direct = run_build(build, name, [SAMPLES], tmp_path)

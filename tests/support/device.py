@@ -30,6 +30,7 @@ from microforge.workflow.route import Layout, plan_jobs
 BOARDS = load_boards(Path(__file__).parents[2] / "config" / "boards")
 # Whole machines. Hexagon is a process, with no UART, fault handler or libm.
 EMULATED = tuple(name for name, board in BOARDS.items() if getattr(board.runner, "machine", None))
+WITH_UART = tuple(name for name in EMULATED if BOARDS[name].runner.uart_driver)
 ATTACHED = tuple(name for name, board in BOARDS.items() if board.runner.kind == "hardware")
 
 needs_clang = pytest.mark.skipif(not shutil.which("clang-19"), reason="clang-19 is not installed")
