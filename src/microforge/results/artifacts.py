@@ -25,6 +25,7 @@ from microforge.formats.template import TEMPLATE_FOLDER, TEMPLATE_LOG
 from microforge.formats.tuning import TUNING_FILE
 from microforge.results.files import as_text, cell_text, write_csv
 from microforge.results.layers import LAYERS_FILE, write_layers
+from microforge.results.self_test import choose_self_test
 
 # By a stage's folder, the files that are kept if it has them.
 _KEPT = {
@@ -54,7 +55,8 @@ def write_artifacts(folders: Mapping[str, Path], destination: Path) -> None:
     if "build" in folders:
         _write_layers(folders["build"], made, destination)
     if "archive" in made:
-        write_exports(made["archive"] / ARCHIVE_FILE, destination / EXPORTS_FOLDER)
+        archive = made["archive"] / ARCHIVE_FILE
+        write_exports(archive, destination / EXPORTS_FOLDER, choose_self_test(made))
     if "converted" in made:
         _write_quantization(ConversionReport.read(made["converted"] / CONVERSION_FILE), destination)
     if "npu" in made:

@@ -1,34 +1,32 @@
 """Each export is built as a user would build it, run, and compared with TFLite Micro."""
 
+import json
 import re
-import shutil
-import subprocess
+from configparser import ConfigParser
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from support.exactness import build_for, import_bytes, random_inputs, reference_outputs
-from support.handmade import ACCUMULATE, handmade_build, tensor
-from support.models import ModelWriter, options
-from support.networks import Network
+from support.exports import (
+    CONSUMERS,
+    CORTEX_M4,
+    call,
+    cmake,
+    emulate,
+    export_handmade,
+    image_model,
+    needs,
+    real_model,
+)
+from support.handmade import ACCUMULATE, tensor
 
 from microforge.firmware.archive import export_archive
 from microforge.firmware.exports import write_exports
+from microforge.firmware.exports.self_test import ExpectedOutput, SelfTest, StoredInput
 from microforge.firmware.exports.writer import KINDS
 from microforge.formats.archive import ExportOptions
-
-CONSUMERS = Path(__file__).with_name("consumers")
-CORTEX_M4 = f"-DCMAKE_TOOLCHAIN_FILE={CONSUMERS / 'cortex_m4.cmake'}"
-QEMU = (
-    "qemu-system-arm -machine mps2-an386 -nic none -display none -monitor none -serial null "
-    "-semihosting -kernel"
-)
-
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 @dataclass(frozen=True)
@@ -39,30 +37,14 @@ class Exported:
     def outputs(self, inputs):
         return reference_outputs(self.content, [inputs], 1)[0]
 
+    def self_test(self):
+        sample = random_inputs(self.tensors)[0][-1:]
+        stored = StoredInput(sample.tobytes(), sample.nbytes)
+        return SelfTest((stored,), (ExpectedOutput(self.outputs(sample)),), 0, "the reference")
+
     def outputs_for_zeros(self):
         (x,) = self.tensors
         return self.outputs(np.zeros((1, *x.shape), x.dtype)).ravel()
-
-
-def image_model():
-    network = Network(1)
-    x = network.input((1, 8, 8, 4), "int8", 0.03, 5, name="x")
-    y = network.dense(network.depthwise(network.conv(x, 8, (3, 3), 1), 1, (3, 3)), units=10)
-    network.graph.tensors[y.index].name = "y"
-    return network.finish(y)
-
-
-def real_model():
-    writer, random = ModelWriter(), np.random.default_rng(0)
-    x = writer.input((1, 24), "float32", name="x")
-    for name, units in (("hidden", 9), ("y", 5)):
-        shapes = (units, x.shape[1]), (units,)
-        weights, bias = (writer.constant(random.normal(size=s).astype("float32")) for s in shapes)
-        result = writer.tensor((1, units), "float32", name=name)
-        x = writer.operator(
-            "FULLY_CONNECTED", [x, weights, bias], result, options("FullyConnected")
-        )
-    return writer.finish(x)
 
 
 @pytest.fixture(scope="module")
@@ -78,29 +60,23 @@ def models(exports):
         imported, summary = import_bytes(content, exports)
         built, _ = build_for(imported, "mps2_an386", "fast", c_name=name, overwrite_inputs=lends)
         export_archive(built, built / "model.tar", ExportOptions(caller_owns_memory=lends))
-        write_exports(built / "model.tar", exports)
         made[name] = Exported(content, summary.inputs)
+        write_exports(built / "model.tar", exports, made[name].self_test())
     return made
-
-
-def call(*command, **arguments):
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300, **arguments)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def cmake(source, build, *arguments):
-    call("cmake", "-S", source, "-B", build, "-Werror=dev", *arguments)
-    call("cmake", "--build", build)
-
-
-def emulate(firmware):
-    return call(*QEMU.split(), firmware, cwd=firmware.parent)
 
 
 def assert_printed(text, expected):
     assert len(set(expected.tolist())) > 2
     np.testing.assert_allclose(np.array(text.split(), float), expected, rtol=0, atol=1e-6)
+
+
+def assert_passed(text, expected):
+    """The stand-ins' clocks advance by 250 microseconds."""
+    values, _, verdict = text.partition("self-test: ")
+    assert_printed(values, expected)
+    assert (
+        verdict == f"pass, {expected.size} of {expected.size} values exact, 250 us an inference\n"
+    )
 
 
 def assert_unfused(folder):
@@ -146,7 +122,7 @@ def test_the_zephyr_sample_under_a_stand_in_for_zephyr(exports, models, tmp_path
     assert (module / manifest["build"]["kconfig"]).is_file()
     (sample,) = manifest["samples"]
     cmake(module / sample, tmp_path, CORTEX_M4, f"-DZephyr_DIR={CONSUMERS / 'zephyr'}")
-    assert_printed(emulate(tmp_path / "app"), models["real"].outputs_for_zeros())
+    assert_passed(emulate(tmp_path / "app"), models["real"].outputs_for_zeros())
     assert_unfused(tmp_path)
 
 
@@ -161,17 +137,82 @@ def test_the_arduino_example_on_a_stand_in_platform(exports, models, tmp_path, n
         *("-prefs", f"start={CONSUMERS / 'start.c'}", sketch),
     )
     assert "warning" not in printed.lower()
-    assert_printed(emulate(tmp_path / "firmware"), models[name].outputs_for_zeros())
+    assert_passed(emulate(tmp_path / "firmware"), models[name].outputs_for_zeros())
     if name == "real":
         assert_unfused(tmp_path)
 
 
-def export_handmade(folder, lends=False, **fields):
-    archive = folder / "model.tar"
-    options = ExportOptions(caller_owns_memory=lends)
-    export_archive(handmade_build(folder, **fields), archive, options)
-    write_exports(archive, folder / "exports")
-    return folder / "exports"
+@needs("cmake")
+def test_the_esp_idf_example_under_a_stand_in(exports, models, tmp_path, monkeypatch):
+    monkeypatch.setenv("IDF_PATH", str(CONSUMERS / "esp_idf"))
+    cmake(exports / "esp_idf/tvmgen_real/examples/inference", tmp_path, CORTEX_M4)
+    assert_passed(emulate(tmp_path / "tvmgen_real_example"), models["real"].outputs_for_zeros())
+    assert_unfused(tmp_path)
+
+
+@needs("cmake")
+def test_the_pico_sdk_example_under_a_stand_in(exports, models, tmp_path, monkeypatch):
+    monkeypatch.setenv("PICO_SDK_PATH", str(CONSUMERS / "pico_sdk"))
+    call("cmake", "-S", exports / "pico_sdk/tvmgen_real", "-B", tmp_path, "-Werror=dev", CORTEX_M4)
+    call("cmake", "--build", tmp_path, "--target", "tvmgen_real_example")
+    firmware = tmp_path / "example/tvmgen_real_example"
+    assert_passed(emulate(firmware), models["real"].outputs_for_zeros())
+    assert_unfused(tmp_path)
+    assert ".flashdata.tvm" in call("arm-none-eabi-objdump", "-h", firmware)
+
+
+def test_the_platformio_example_built_as_its_manifests_say(exports, models, tmp_path):
+    """PlatformIO puts a library's flags after the platform's."""
+    project = exports / "platformio/tvmgen_real/examples/Inference"
+    settings = ConfigParser()
+    settings.read(project / "platformio.ini")
+    library = project / settings["env"]["lib_deps"].removeprefix("symlink://")
+    manifest = json.loads((library / "library.json").read_text())
+    assert (library / "include" / manifest["headers"]).is_file()
+    core = CONSUMERS / "arduino/standin/cortex_m4/cores/core"
+    gcc = ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"]
+    gcc += ["-Ofast", "-Wall", "-Wextra", "-Werror", f"-I{core}", f"-I{library / 'include'}"]
+    for source in library.glob("src/*.c"):
+        call(*gcc, *manifest["build"]["flags"], "-c", source, "-o", tmp_path / f"{source.name}.o")
+    call(
+        *(*gcc, "-fno-exceptions", project / "src/main.cpp", core / "main.cpp"),
+        *("--specs=rdimon.specs", "-Wl,--section-start=.vectors=0", CONSUMERS / "start.c"),
+        *(*tmp_path.glob("*.o"), "-o", tmp_path / "firmware"),
+    )
+    assert_passed(emulate(tmp_path / "firmware"), models["real"].outputs_for_zeros())
+    assert_unfused(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("fields", "option"),
+    [
+        ({}, None),
+        ({"section": ".ext_ram.bss", "lends": True}, None),
+        ({"section": ".ext_ram.bss"}, "CONFIG_SPIRAM_ALLOW_BSS_SEG_EXTERNAL_MEMORY"),
+        ({"section": ".ext_ram_noinit.a"}, "CONFIG_SPIRAM_ALLOW_NOINIT_SEG_EXTERNAL_MEMORY"),
+    ],
+)
+def test_a_workspace_in_psram_gets_its_esp_idf_options(tmp_path, fields, option):
+    component = export_handmade(tmp_path, **fields) / "esp_idf/tvmgen_default"
+    defaults = (component / "examples/inference/sdkconfig.defaults").read_text()
+    wanted = ["CONFIG_SPIRAM", option] if option else []
+    assert re.findall(r"^(CONFIG_SPIRAM\w*)=y", defaults, re.MULTILINE) == wanted
+    checked = re.findall(r"if\(NOT (CONFIG_\w+)\)", (component / "CMakeLists.txt").read_text())
+    assert checked == wanted[1:]
+    assert not (component / "partitions.csv").exists()
+
+
+def test_a_large_application_gets_an_esp_idf_partition(tmp_path):
+    large = SelfTest(
+        (StoredInput(bytes(700_000), 4),), (ExpectedOutput(np.ones((1, 4), "i1")),), 0, ""
+    )
+    example = (
+        export_handmade(tmp_path, self_test=large) / "esp_idf/tvmgen_default/examples/inference"
+    )
+    defaults = (example / "sdkconfig.defaults").read_text()
+    (table,) = re.findall(r'CONFIG_PARTITION_TABLE_CUSTOM_FILENAME="(.*)"', defaults)
+    assert (example / table).read_text().endswith("factory, app, factory, , 2M\n")
+    assert "CONFIG_ESPTOOLPY_FLASHSIZE_4MB=y" in defaults
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 enable_language(C)
 add_library(zephyr_interface INTERFACE)
 target_compile_options(zephyr_interface INTERFACE -Os -Wall -Wdouble-promotion -Werror)
+target_include_directories(zephyr_interface INTERFACE ${CMAKE_CURRENT_LIST_DIR}/include)
 add_executable(app ${START})
 target_link_libraries(app PRIVATE zephyr_interface)
 
