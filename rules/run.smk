@@ -43,3 +43,26 @@ rule join_shards:
         "Join: {wildcards.benchmark} {wildcards.model} {wildcards.board} {wildcards.variant}"
     shell:
         RUN_JOB
+
+
+rule predict_latency:
+    """For a board on the runner `serial`: our own firmware to the time that its chip model gives."""
+    input:
+        inputs_of("predict_latency"),
+    output:
+        directory(f"{CASE}/prediction"),
+    log:
+        f"{CASE}/prediction.log",
+    group:
+        case_group(None)
+    conda:
+        "../envs/tools.yaml"
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(10),
+    params:
+        job=job_of("predict_latency"),
+    message:
+        "Predict: {wildcards.benchmark} {wildcards.model} {wildcards.board} {wildcards.variant}"
+    shell:
+        RUN_JOB

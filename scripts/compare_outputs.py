@@ -15,10 +15,10 @@ def main(
     destination: Path,
     imported: Path,
     archive: Path,
-    project: Path,
     dataset: Path,
     run: Path,
     reference: Path,
+    project: Path | None = None,
     converted: Path | None = None,
     *,
     metric: str | None,
@@ -31,10 +31,16 @@ def main(
     has_original = converted and any(converted.glob("output_*.npy"))
     outputs = Outputs(run, reference if is_checked else None, converted if has_original else None)
     comparison, first = compare(model, dataset, outputs, metric, destination)
-    if first is not None and not read_archive(archive / ARCHIVE_FILE).metadata.build.trace_points:
+    if first is not None and not project:
+        difference = (
+            f"the first is sample {first[0]}. An SDK's firmware has no trace of its layers: run "
+            "the export's self-test, and check the compiler's flags."
+        )
+        comparison = comparison.model_copy(update={"difference": difference})
+    elif first is not None and not read_archive(archive / ARCHIVE_FILE).metadata.build.trace_points:
         difference = f"the first is sample {first[0]}, and the C has no trace of its layers."
         comparison = comparison.model_copy(update={"difference": difference})
-    elif first is not None:
+    elif first is not None and project:
         subject = Subject(imported / TFLITE_FILE, archive / ARCHIVE_FILE, project, dataset)
         try:
             difference = isolated(

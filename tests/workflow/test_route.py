@@ -20,6 +20,7 @@ MODELS = {
     "plain": {"path": "m.tflite", "variants": ["fast", "tuned", "relay"], "template": "."},
     "keras": {"path": "m.keras", "dataset": PINNED, "shards": 2},
     "archive": {"path": "m.tar"},
+    "serial": {"path": "m.tflite", "boards": "rpi_pico", "runner": "serial", "port": "tty"},
     "npu": {**PINNED, "boards": ["ethos_u55_128", "ethos_n78"]},
 }
 SWEEP = {"grid": {"operator": "dense", "channels": 4, "arithmetic": ["tflite", "vta"]}}

@@ -1,6 +1,8 @@
 """From the words after `microforge run` to a plan, and to Snakemake's arguments."""
 
 import argparse
+import json
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,7 +38,9 @@ def read_request(parser: argparse.ArgumentParser, words: Sequence[str]) -> Reque
     _add_options(parser)
     options, models, others = parse_models(parser, words)
     settings = {"boards": options.board, "variants": options.variant, "samples": options.samples}
-    settings["runner"] = options.runner
+    settings["runner"] = options.runner or (options.port and "serial")
+    # As a quoted text, whatever YAML would make of it.
+    settings["port"] = options.port and json.dumps(os.path.abspath(options.port))  # noqa: PTH100
     if models:
         settings["benchmarks"] = benchmarks = _benchmarks(models, options)
         others[:0] = [f"results/{name}.csv" for name in benchmarks]
@@ -83,7 +87,8 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--board", action="append", help="see `microforge boards`; may be repeated")
     add("--variant", action="append", help="such as fast, small or plain; may be repeated")
-    add("--runner", help="simulated, to time a real board that is not attached")
+    add("--runner", help="simulated, to time a real board that is not attached; or serial")
+    add("--port", help="of the board that holds an export's measure application")
     add("--samples", metavar="N", help="at most this many for each model")
     add("--dataset", help="for the models: a file, a folder or a built-in set; default: random")
     add("--name", help="put the models in one table, results/NAME.csv")

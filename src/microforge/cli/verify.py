@@ -20,6 +20,7 @@ from microforge.results.verify import (
     excused_files,
     first_edit,
     prepare_rebuild,
+    unreached_boards,
 )
 from microforge.results.verify.rebuild import CONFIGURATION_FILE
 
@@ -45,7 +46,8 @@ def main(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     with tempfile.TemporaryDirectory(prefix="microforge-verify-") as scratch:
         rebuilt = _rebuild(table, (options.keep or Path(scratch)).resolve(), options.cores)
         found = list(differences(table, rebuilt))
-    status = _report(table, found, excused_files(table, rebuilt))
+        unreached = unreached_boards(table, rebuilt)
+    status = _report(table, found, excused_files(table, rebuilt), unreached)
     then, now = table.manifest.software.commit, rebuilt.manifest.software.commit
     if found and then and then != now and "microforge's code" in found[0]:
         print(f"To get the same firmware, check out microforge's commit {then}, which made it.")
@@ -76,12 +78,20 @@ def _cases(table: RecordedRun) -> str:
     return f"{count:,} case{'s' * (count != 1)}"
 
 
-def _report(table: RecordedRun, found: Sequence[str], excused: Sequence[str]) -> int:
+def _report(
+    table: RecordedRun, found: Sequence[str], excused: Sequence[str], unreached: Sequence[str]
+) -> int:
     rows = [row for _, row in table.cases()]
     if found:
         print(f"{found[0]}\nCases that differ: {len(found)} of {len(rows)}.")
         return 1
-    if excused:
+    if unreached:
+        print(
+            f"{table.path} is reproduced, but for the outputs of the boards that were not reached:",
+            *unreached,
+            sep="\n",
+        )
+    elif excused:
         print(
             f"{table.path} is reproduced: the C, firmware, outputs and figures are the same in its "
             f"{_cases(table)}.\nAnother version of microforge made it, and wrote these "

@@ -94,6 +94,10 @@ def _read_fields(path: Path) -> dict[str, Any]:
 def _make_board(path: Path, given: Mapping[str, Any], parent: Board | None) -> Board:
     try:
         fields = spell_out(given) | {"name": path.stem}
+        others = fields.get("other_runners")
+        for runner in (fields.get("runner"), *(others if isinstance(others, list) else ())):
+            if isinstance(runner, dict) and runner.get("kind") == "serial":
+                raise ValueError("set `runner: serial` in the configuration, not in a board's file")
         fields = extend(parent, fields) if parent else fields
         board = Board.model_validate(merge(defaults_of(core_of(fields)), fields))
         if board.chip or parent:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from microforge.config.backends import Backend, find_backend
 from microforge.config.resolve import TIMEOUT_KEYS
 from microforge.config.schema import ArchiveSettings, Options
+from microforge.config.serial import is_on_port, on_port
 from microforge.config.shards import count_shards
 from microforge.formats.archive import ExportOptions
 from microforge.formats.board import Board
@@ -41,6 +42,8 @@ _NOT_IDENTITY = {
     "expect",
     "require",
     "serial_number",
+    "port",
+    "flash_command",
     *TIMEOUT_KEYS.values(),
 }
 # No other option reaches a sweep's back end, so its row must not show one.
@@ -174,12 +177,21 @@ class Case:
         return self.model.options
 
     @property
+    def serial_board(self) -> Board | None:
+        """The board as the runner `serial` reaches it, if that is the case's runner."""
+        options = self.model.options
+        is_serial = is_on_port(options, self.board) and not self.backend
+        return on_port(options, self.board) if is_serial else None
+
+    @property
     def is_attached(self) -> bool:
         """Whether the board is on a cable, so that only this computer reaches it."""
-        return isinstance(self.board.runner, HardwareRunner)
+        return isinstance(self.board.runner, HardwareRunner) or self.serial_board is not None
 
     @property
     def shards(self) -> int:
+        if self.serial_board:
+            return 1
         # Each shard would flash the board again, and wait for the one before.
         return (self.model.options.shards or 1) if self.is_attached else self.model.shards
 

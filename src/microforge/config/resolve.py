@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from microforge.config.errors import ConfigError, missing_file, unknown
 from microforge.config.schema import ArchiveSettings, ModelSettings, Options, ScoredOptions
+from microforge.config.serial import check_serial, is_on_port
 from microforge.config.stand_ins import with_stand_ins
 from microforge.formats.board import Board, Timeouts
 from microforge.formats.budgets import Budgets, Expectations
@@ -38,7 +39,10 @@ def resolve_boards(
     resolved = []
     for name in dict.fromkeys(options.boards):
         board = boards[name].overridden(options.toolchain, options.cflags)
-        if options.runner and options.runner in board.runners:
+        if is_on_port(options, board):
+            # The other stages must not touch the chip, and they predict its time.
+            board = board.run_by("simulated") if board.chip else board
+        elif options.runner and options.runner in board.runners:
             board = board.run_by(options.runner)
         elif options.runner == "simulated" and board.runner.kind == "hardware":
             # Whoever asks for a simulation does not expect a chip's flash to be overwritten.
@@ -50,13 +54,15 @@ def resolve_boards(
         if given:
             board = board.model_copy(update={"timeouts": board.timeouts.model_copy(update=given)})
         resolved.append(board)
-    if options.runner and all(board.runner.kind != options.runner for board in resolved):
+    if options.runner == "serial":
+        check_serial(where, options, resolved)
+    elif options.runner and all(board.runner.kind != options.runner for board in resolved):
         raise ConfigError(
             where,
             f"none of its boards ({', '.join(options.boards)}) has the runner {options.runner}: "
             "choose another board (`microforge boards`), or leave `runner` out",
         )
-    if options.baud_rate:
+    if options.baud_rate and options.runner != "serial":
         resolved = [_on_a_serial_line(where, board, options.baud_rate) for board in resolved]
     # The simulator has no serial line for MLPerf Tiny's protocol.
     is_terminal = options.project_type == "mlperftiny"

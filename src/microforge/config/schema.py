@@ -55,6 +55,12 @@ def _in_home(program: str) -> str:
     return os.path.expanduser(program)  # noqa: PTH111
 
 
+def _as_port(port: str) -> str:
+    if "://" in port or not port.isprintable():
+        raise ValueError("give the path of a serial port on this computer, such as /dev/ttyACM0")
+    return _in_home(port)
+
+
 def _split_flags(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
 
@@ -72,6 +78,7 @@ def _check_table_name(name: str) -> str:
 
 Seconds = Annotated[float, Field(gt=0, le=LONGEST_SECONDS), BeforeValidator(refuse_boolean)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00]*$")]
 Section = Annotated[str, Field(pattern=SECTION_PATTERN)]
 Variants = Annotated[tuple[Variant, ...], Field(min_length=1), BeforeValidator(as_list)]
 
@@ -95,7 +102,9 @@ class Options(Record):
     expect: Expectations = Expectations()
     require: Literal["ok"] | None = None
 
-    runner: Literal["native", "qemu", "renode", "hardware", "simulated"] | None = None
+    runner: Literal["native", "qemu", "renode", "hardware", "simulated", "serial"] | None = None
+    port: Annotated[Text, AfterValidator(_as_port)] | None = None
+    flash_command: Text | None = None
     serial_number: Annotated[tuple[Name, ...], BeforeValidator(_as_serial_numbers)] = ()
     busy_timeout: Seconds | None = None
     flash_timeout: Seconds | None = None

@@ -80,6 +80,7 @@ class ResultColumns(Record):
     latency_ms_stddev: float | None = None
     latency_source: str | None = None
     latency_error: float | None = None
+    predicted_latency_ms: float | None = None
     front_end_instructions: int | None = None
     busy_share: float | None = None
 
@@ -128,6 +129,7 @@ _LATER_COLUMNS = (
     *("float_max_abs_error", "quantize", "max_score_drop", "signature"),
     *("front_end", "decision", "front_end_instructions", "busy_share"),
     *("miss_rate", "false_accepts_per_hour", "detection"),
+    "predicted_latency_ms",
 )
 _ALL = dict.fromkeys((*KEY_COLUMNS, *ResultColumns.model_fields, *CaseColumns.model_fields))
 COLUMNS = (*(name for name in _ALL if name not in _LATER_COLUMNS), *_LATER_COLUMNS)

@@ -76,6 +76,16 @@ class HardwareRunner(Record):
         return self
 
 
+class SerialRunner(Record):
+    """A board that holds an export's `measure` application. A configuration chooses it."""
+
+    kind: Literal["serial"]
+    port: str
+    # For the shell, which builds and flashes that application.
+    flash_command: str | None = None
+    flash_seconds: float
+
+
 class RenodeRunner(Record):
     kind: Literal["renode"]
     program: str = "renode"
@@ -91,6 +101,7 @@ Runner = Annotated[
     | SimulatedRunner
     | RenodeRunner
     | HardwareRunner
+    | SerialRunner
     | SimulatorRunner
     | ExportRunner
     | NpuRunner,

@@ -85,7 +85,15 @@ def _dataset(folder: Path) -> Findings:
 def _run(folder: Path) -> Findings:
     measurement = Measurement.read(folder / MEASUREMENT_FILE)
     cells = measurement.model_dump(include=set(ResultColumns.model_fields))
+    if measurement.runner == "serial" and not measurement.stack_bytes:
+        cells["stack_bytes"] = None
     return Findings(cells, notes=measurement.notes)
+
+
+def _prediction(folder: Path) -> Findings:
+    return Findings(
+        {"predicted_latency_ms": Measurement.read(folder / MEASUREMENT_FILE).latency_ms}
+    )
 
 
 def _comparison(folder: Path) -> Findings:
@@ -162,6 +170,7 @@ _READERS: dict[str, Callable[[Path], Findings]] = {
     "firmware": _firmware,
     "dataset": _dataset,
     "run": _run,
+    "prediction": _prediction,
     "comparison": _comparison,
     "template": _template,
     "measured": _measured,

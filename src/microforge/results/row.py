@@ -49,7 +49,11 @@ def make_row(
     for findings in found.values():
         cells |= findings.cells
         notes += findings.notes
-    if "firmware" in found and cells.get("stack_bytes"):
+    if cells.get("runner") == "serial":
+        notes += _serial_notes(found)
+        if build and "ram_bytes" not in cells:
+            cells["ram_bytes"] = build.static_ram_bytes + (cells["stack_bytes"] or 0)
+    if "firmware" in found and found["firmware"].cells and cells.get("stack_bytes"):
         cells["ram_bytes"] += cells["stack_bytes"]
     is_export_only = "archive" in found and "run" not in found
     if build and is_export_only:
@@ -105,6 +109,17 @@ def to_retry(row: Row, folders: Mapping[str, Path]) -> list[str]:
         return ["build"]
     ended_well = (name for name in _LAST_STAGES if name in folders and succeeded(folders[name]))
     return [name for name in ended_well if read_findings(name, folders[name]).status in RETRIED]
+
+
+def _serial_notes(found: Mapping[str, Findings]) -> list[str]:
+    """What ran is the user's firmware, so ours may have failed without failing the case."""
+    firmware, prediction = found.get("firmware"), found.get("prediction")
+    if not firmware or firmware.reason:
+        cause = firmware.reason if firmware else "Only the board's SDK builds this C."
+        return [f"There is no flash_bytes, and ram_bytes is the plan's. {cause}"]
+    if prediction and prediction.reason:
+        return [f"There is no predicted_latency_ms. {prediction.reason}"]
+    return []
 
 
 def _read_if_made(folders: Mapping[str, Path], name: str, record: type[Record], file: str) -> Any:

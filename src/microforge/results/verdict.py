@@ -15,10 +15,11 @@ from microforge.results.ratios import Ratios, between_variants
 from microforge.workflow.description import located
 
 _FIGURES = {"metric": "", "score": ".4g", "float_score": ".4g", "mismatches": ""}
-_FIGURES |= {"instructions": ",", "latency_ms": ".4g", "busy_share": ".1%"}
+_FIGURES |= {"instructions": ",", "latency_ms": ".4g", "predicted_latency_ms": ".4g"}
+_FIGURES |= {"busy_share": ".1%"}
 _FIGURES |= {"ram_bytes": ",", "flash_bytes": ","}
 # Few models have these, so they get a column only then.
-_RARE_FIGURES = ("float_score", "busy_share")
+_RARE_FIGURES = ("float_score", "predicted_latency_ms", "busy_share")
 # A count of instructions is no bound on a core that issues two at once.
 _SIGNS = {"instructions": "~ ", "chip_model": "~ ", "estimate": ">= ", "vendor_estimate": "~ "}
 _RATIOS = ("instructions", "latency", "ram", "flash")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from microforge.formats.board import Board
 from microforge.formats.runner import HardwareRunner
 from microforge.formats.status import CaseError, Status
-from microforge.run.link import Link
+from microforge.run.link import Link, LinkError
 from microforge.run.protocol import Frame, FrameReader, Kind
 from microforge.run.timeouts import line_baud_rate, start_seconds, transfer_seconds
 
@@ -32,6 +32,10 @@ class Channel:
         self._board = board
         self._explain_fault = explain_fault
         self._sequence = 0
+
+    @property
+    def measures_stack(self) -> bool:
+        return True
 
     def greet(self) -> bytes:
         """A UART loses what arrives before the firmware listens, so there HELLO is repeated."""
@@ -74,10 +78,22 @@ class Channel:
     def _exchange(self, kind: int, argument: int, payload: bytes, seconds: float) -> list[bytes]:
         self._sequence = (self._sequence + 1) % 2**16
         deadline = time.monotonic() + seconds
-        self._link.write(Frame(kind, self._sequence, argument, payload).encode(), deadline)
-        payloads = []
+        self._send(Frame(kind, self._sequence, argument, payload), deadline)
+        frames = [self._receive(deadline)]
+        while frames[-1].kind != Kind.DONE:
+            frames.append(self._receive(deadline))
+        return [frame.payload for frame in frames]
+
+    def _send(self, request: Frame, deadline: float) -> None:
+        self._link.write(request.encode(), deadline)
+
+    def _read_frame(self, deadline: float) -> Frame:
+        return self._reader.read(deadline)
+
+    def _receive(self, deadline: float) -> Frame:
+        """The next frame that answers the last request, unless that is refused."""
         while True:
-            frame = self._reader.read(deadline)
+            frame = self._read_frame(deadline)
             if frame.kind == Kind.FAULT:
                 raise self._explain_fault(frame.payload)
             if frame.sequence != self._sequence:
@@ -86,9 +102,7 @@ class Channel:
                 raise _failed(f"received a request damaged by noise; {noise_advice(self._board)}")
             if frame.kind == Kind.REFUSED:
                 raise _failed(_REFUSALS.get(frame.argument, _REFUSALS[_NOT_UNDERSTOOD]))
-            payloads.append(frame.payload)
-            if frame.kind == Kind.DONE:
-                return payloads
+            return frame
 
     def _explain_silence(self, kind: Kind, seconds: float, skipped: int) -> CaseError:
         waited = f"did not answer {kind.name} within {seconds:.3g} s"
@@ -108,8 +122,9 @@ class Channel:
         if noise := self._reader.skipped_bytes - skipped:
             return _failed(f"{waited}, and sent {noise} bytes of noise; check the connection")
         if kind == Kind.RUN:
+            where = "its firmware" if self._board.runner.kind == "serial" else "firmware.elf"
             return _failed(
-                f"hung: it {waited}; look for an endless loop in firmware.elf, or raise {setting}"
+                f"hung: it {waited}; look for an endless loop in {where}, or raise {setting}"
             )
         return _failed(f"fell silent: it {waited}; {noise_advice(self._board)}, or raise {setting}")
 
@@ -122,5 +137,5 @@ def noise_advice(board: Board) -> str:
     return "check the connection"
 
 
-def _failed(what: str) -> CaseError:
-    return CaseError(Status.FAILED, f"The device {what}.")
+def _failed(what: str) -> LinkError:
+    return LinkError(Status.FAILED, f"The device {what}.")

@@ -44,17 +44,18 @@ _XTENSA_CAUSES = {
 }
 
 
-def stack_overflow() -> CaseError:
+def stack_overflow(board: Board) -> CaseError:
+    is_users = board.runner.kind == "serial"
+    size = "the stack size of the `measure` application" if is_users else "the board's stack_bytes"
     return CaseError(
-        Status.FAILED,
-        "The model caused a stack overflow; use less stack, or raise the board's stack_bytes.",
+        Status.FAILED, f"The model caused a stack overflow; use less stack, or raise {size}."
     )
 
 
 def fault_error(report: bytes, firmware: Path, archive: Archive, board: Board) -> CaseError:
     overflowed, pc, status, address = _REPORT.unpack_from(report)
     if overflowed:
-        return stack_overflow()
+        return stack_overflow(board)
     if board.architecture == "riscv":
         event, cause = "trap", _TRAP_CAUSES.get(status, "an exception").format(address)
     elif board.architecture == "xtensa":

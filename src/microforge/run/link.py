@@ -4,6 +4,12 @@ import select
 import time
 from typing import Protocol
 
+from microforge.formats.status import CaseError
+
+
+class LinkError(CaseError):
+    """Noise, a restart or a cable has spoilt a request, which may succeed after a new HELLO."""
+
 
 class Link(Protocol):
     """Past `deadline` (of `time.monotonic`) a call raises TimeoutError; once broken, CaseError."""

@@ -2,17 +2,19 @@
 
 import struct
 import zlib
+from collections import deque
 from dataclasses import dataclass
 from enum import IntEnum
 
 from microforge.formats.status import CaseError, Status
-from microforge.run.link import Link
+from microforge.run.link import Link, LinkError
 
 VERSION = 1
 _MAGIC = b"MF"
 _HEADER = struct.Struct("<2sBBHHI")
 _CHECKSUM_BYTES = 4
-_PAYLOAD_START = _HEADER.size + _CHECKSUM_BYTES
+PAYLOAD_START = _HEADER.size + _CHECKSUM_BYTES
+_KEPT_NOISE_BYTES = 256
 
 
 class Kind(IntEnum):
@@ -25,6 +27,8 @@ class Kind(IntEnum):
     REFUSED = 129
     FAULT = 130
     TRACE = 131
+    MORE = 132
+    ABOUT = 133
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,17 @@ class FrameReader:
         self._link = link
         self._pending = bytearray()
         self.skipped_bytes = 0
+        self._skipped: deque[int] = deque(maxlen=_KEPT_NOISE_BYTES)
+
+    @property
+    def noise(self) -> bytes:
+        """The last bytes that were not a whole frame."""
+        return bytes(self._skipped) + self._pending[:_KEPT_NOISE_BYTES]
 
     def read(self, deadline: float) -> Frame:
         """After a TimeoutError, the next call carries on with the same frame."""
         while not self._at_header(deadline):
-            del self._pending[0]
+            self._skipped.append(self._pending.pop(0))
             self.skipped_bytes += 1
         _, version, kind, sequence, argument, size = _HEADER.unpack_from(self._pending)
         if version != VERSION:
@@ -60,20 +70,20 @@ class FrameReader:
                 Status.FAILED,
                 f"The firmware speaks protocol version {version}, not {VERSION}; build it again.",
             )
-        end = _PAYLOAD_START + size
+        end = PAYLOAD_START + size
         self._fill(end + _CHECKSUM_BYTES, deadline)
-        payload = bytes(self._pending[_PAYLOAD_START:end])
+        payload = bytes(self._pending[PAYLOAD_START:end])
         is_intact = self._pending.startswith(_checksum(payload), end)
         del self._pending[: end + _CHECKSUM_BYTES]
         if not is_intact:
-            raise CaseError(
+            raise LinkError(
                 Status.FAILED,
                 "A reply from the device arrived damaged by noise; check the connection.",
             )
         return Frame(kind, sequence, argument, payload)
 
     def _at_header(self, deadline: float) -> bool:
-        self._fill(_PAYLOAD_START, deadline)
+        self._fill(PAYLOAD_START, deadline)
         header = bytes(self._pending[: _HEADER.size])
         return header.startswith(_MAGIC) and self._pending.startswith(header + _checksum(header))
 

@@ -3,15 +3,18 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from microforge.firmware.archive import read_archive
 from microforge.formats.board import Board
+from microforge.formats.measurement import Measurement
 from microforge.formats.runner import NativeRunner
 from microforge.formats.samples import (
     DATASET_FILE,
@@ -24,11 +27,25 @@ from microforge.formats.samples import (
 )
 from microforge.formats.status import CaseError, Status
 from microforge.run.readings import Readings
-from microforge.run.session import open_session
+from microforge.run.session import DeviceSession, Inference, open_session
 from microforge.run.simulator import COSTED_INFERENCES
 
 # Passes on the inferences, given with their number.
 Progress = Callable[[Iterable[int], int], Iterable[int]]
+
+
+class Device(Protocol):
+    """What a data set needs of a session."""
+
+    @property
+    def counts_instructions(self) -> bool: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    def infer(
+        self, inputs: Sequence[NDArray[Any]], runs: int, resets: bool
+    ) -> tuple[list[Inference], list[NDArray[Any]]]: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,30 @@ def run_shard(
     shard: Shard,
     progress: Progress = lambda inferences, _: inferences,
 ) -> None:
-    """Writes `output_<i>.npy`, `readings.npz` and `shard.json` to `destination`."""
+    """`stream_shard`, through a firmware of our own."""
+
+    @contextmanager
+    def start(costed: int) -> Iterator[DeviceSession]:
+        with runnable(firmware, board) as elf, open_session(elf, archive, board, costed) as session:
+            yield session
+
+    stream_shard(start, archive, board, dataset, destination, runs_per_sample, shard, progress)
+
+
+def stream_shard(
+    start: Callable[[int], AbstractContextManager[Device]],
+    archive: Path,
+    board: Board,
+    dataset: Path,
+    destination: Path,
+    runs_per_sample: int,
+    shard: Shard,
+    progress: Progress,
+) -> None:
+    """Writes `output_<i>.npy`, `readings.npz` and `shard.json` to `destination`.
+
+    `start` is told how many of the inferences a cycle model should time.
+    """
     summary = DatasetSummary.read(dataset / DATASET_FILE)
     if not summary.samples * summary.slices:
         raise CaseError(Status.FAILED, f"The data set {summary.name} is empty; add samples.")
@@ -75,21 +115,31 @@ def run_shard(
     # The same inferences get cycles, however the data set is divided.
     costed = max(0, COSTED_INFERENCES - inferences.start)
     if samples:
-        with (
-            runnable(firmware, board) as elf,
-            open_session(elf, archive, board, costed) as session,
-        ):
+        with start(costed) as session:
             # An instruction count is the same every time, so only a timer needs repeats.
             runs = 1 if session.counts_instructions else runs_per_sample
             for index in progress(inferences, len(inferences)):
-                if layout.starts_clip(index):
-                    session.reset()
-                session.write_inputs([tensor[index] for tensor in inputs])
-                readings.add(*session.run_repeatedly(runs))
-                for stored, values in zip(outputs, session.read_outputs(), strict=True):
+                given = [tensor[index] for tensor in inputs]
+                timed, results = session.infer(given, runs, layout.starts_clip(index))
+                readings.add(*timed)
+                for stored, values in zip(outputs, results, strict=True):
                     stored[index - inferences.start] = values
             notes = session.notes
     readings.write_shard(destination, board, len(outputs), len(inferences), notes)
+
+
+def predict_latency(firmware: Path, archive: Path, board: Board, dataset: Path) -> Measurement:
+    """The time that a whole run on this simulated board gives, from just the timed inferences."""
+    layout, readings = SampleLayout.open(dataset), Readings()
+    timed = layout.inferences()[:COSTED_INFERENCES]
+    with open_session(firmware, archive, board) as session:
+        inputs = by_inference(open_tensors(dataset, "input", len(session.build.model.inputs)))
+        for index in timed:
+            given = [tensor[index] for tensor in inputs]
+            readings.add(*session.infer(given, 1, layout.starts_clip(index))[0])
+    return readings.summarise(
+        board.clock_hz, board.is_chip_model, runner=board.runner.kind, inferences=len(timed)
+    )
 
 
 @contextmanager

@@ -8,9 +8,25 @@ from collections.abc import Callable
 import serial
 
 from microforge.formats.status import CaseError, Status
-from microforge.run.link import wait_for
+from microforge.run.link import LinkError, wait_for
 
 _CHUNK_BYTES = 1 << 16
+
+
+class PortError(CaseError):
+    """A port does not open. `number` is the system's errno, if it gave one."""
+
+    def __init__(self, reason: str, number: int | None, cause: str) -> None:
+        super().__init__(Status.UNAVAILABLE, reason)
+        self.number, self.cause = number, cause
+
+    def __reduce__(self) -> tuple[type[CaseError], tuple[Status, str]]:
+        """Only the status and the reason cross to another process."""
+        return CaseError, (self.status, self.reason)
+
+
+class UnpluggedError(LinkError):
+    """A port that was open has gone."""
 
 
 class SerialLink:
@@ -22,21 +38,24 @@ class SerialLink:
         baud_rate: int,
         lost: Callable[[], CaseError] | None = None,
         longest_write: int = _CHUNK_BYTES,
+        exclusive: bool = False,
     ) -> None:
         self.port = port
         self._longest_write = longest_write
         self._lost = lost or self._unplugged
         try:
             # Neither direction blocks, so that one deadline can cover many calls.
-            self._serial = serial.Serial(port, baud_rate, timeout=0, write_timeout=0)
-        except (OSError, ValueError, termios.error) as error:
-            cause = (
-                os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+            self._serial = serial.Serial(
+                port, baud_rate, timeout=0, write_timeout=0, exclusive=exclusive or None
             )
-            raise CaseError(
-                Status.UNAVAILABLE,
+        except (OSError, ValueError, termios.error) as error:
+            number = error.errno if isinstance(error, OSError) else None
+            cause = os.strerror(number) if number else str(error)
+            raise PortError(
                 f"The serial port {port} does not open ({cause}); check the cable, and that "
                 "you may use the port (on Debian: the group dialout).",
+                number,
+                cause,
             ) from error
 
     def write(self, data: bytes, deadline: float) -> None:
@@ -71,7 +90,7 @@ class SerialLink:
         wait_for(self._serial.fileno(), event, deadline)
 
     def _unplugged(self) -> CaseError:
-        return CaseError(
+        return UnpluggedError(
             Status.FAILED,
             f"The board on {self.port} was unplugged in mid-session; check its cable and power.",
         )

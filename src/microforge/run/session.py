@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,7 @@ from microforge.run.simulator import COSTED_INFERENCES, CycleModel, Stretch
 from microforge.run.timeouts import inference_seconds
 from microforge.run.timer import Timer
 
-_HELLO = struct.Struct("<IIQQ")
+HELLO = struct.Struct("<IIQQ")
 _RESULT = struct.Struct("<QiIii")
 _TRACE = struct.Struct("<Qii")
 _TRACE_FRAME_BYTES = len(Frame(Kind.TRACE, 0).encode()) + _TRACE.size
@@ -98,7 +99,7 @@ def open_session(
 class DeviceSession:
     def __init__(
         self,
-        link: Link,
+        link: Link | Channel,
         firmware: Path,
         archive: Archive,
         board: Board,
@@ -107,9 +108,8 @@ class DeviceSession:
     ) -> None:
         self.build = archive.metadata.build
         self._cycle_model = cycle_model
-        self._channel = Channel(
-            link, board, lambda report: fault_error(report, firmware, archive, board)
-        )
+        explain = partial(fault_error, firmware=firmware, archive=archive, board=board)
+        self._channel = link if isinstance(link, Channel) else Channel(link, board, explain)
         self._firmware = firmware
         self._board = board
         self._is_debugged = is_debugged
@@ -126,7 +126,7 @@ class DeviceSession:
         self._inputs: dict[int, bytes] = {}
         self._are_inputs_overwritten = False
 
-        greeting = _HELLO.unpack(self._channel.greet())
+        greeting = HELLO.unpack(self._channel.greet())
         identity, timer_hz, self._idle_ticks, self._hook_ticks = greeting
         self._timer = Timer(board, timer_hz)
         if identity != archive.identity:
@@ -178,8 +178,10 @@ class DeviceSession:
         timing = self._cycle_model
         stretches = timing.read_stretches(self._inference_seconds) if timing else []
         ticks, status, stack_bytes, overrun, offset = _RESULT.unpack_from(reply)
-        if stack_bytes == _STACK_EXHAUSTED:
-            raise stack_overflow()
+        if not self._channel.measures_stack:
+            stack_bytes = 0
+        elif stack_bytes == _STACK_EXHAUSTED:
+            raise stack_overflow(self._board)
         if overrun >= 0:
             name = self._buffers[overrun]
             raise _model_bug(f"wrote outside its {name}, over the guard byte at offset {offset}")
@@ -227,6 +229,15 @@ class DeviceSession:
                 self.write_state(state)
             inferences.append(self.run())
         return inferences
+
+    def infer(
+        self, inputs: Sequence[NDArray[Any]], runs: int, resets: bool
+    ) -> tuple[list[Inference], list[NDArray[Any]]]:
+        """One inference of a data set, timed `runs` times, and its outputs."""
+        if resets:
+            self.reset()
+        self.write_inputs(inputs)
+        return self.run_repeatedly(runs), self.read_outputs()
 
     def _send_inputs(self) -> None:
         for index, data in self._inputs.items():

@@ -1,7 +1,7 @@
 """How long a device may take, where neither the board nor the user has said."""
 
 from microforge.formats.board import Board
-from microforge.formats.runner import RenodeRunner, SimulatedRunner
+from microforge.formats.runner import RenodeRunner, SerialRunner, SimulatedRunner
 
 # An emulator shares its host with other work; a board answers at once or never.
 _START_SECONDS = {
@@ -10,6 +10,7 @@ _START_SECONDS = {
     "simulated": 60.0,
     "renode": 180.0,
     "hardware": 10.0,
+    "serial": 10.0,
 }
 _INFERENCE_SECONDS = 60.0
 # This covers soft-float code, unoptimised, on a busy host.
@@ -20,6 +21,8 @@ _SIMULATED_SECONDS_PER_MAC = 2e-5
 _BIT_TIMES_PER_BYTE = 20
 # Whatever the baud rate, on a busy host Renode takes in only a few hundred bytes a second.
 _RENODE_SECONDS_PER_BYTE = 0.02
+# The host waits after each window of 40 bytes or more, and an adapter may hold a reply for 16 ms.
+_WINDOW_SECONDS_PER_BYTE = 0.001
 
 
 def line_baud_rate(board: Board) -> int | None:
@@ -43,4 +46,5 @@ def transfer_seconds(board: Board, size: int) -> float:
     if isinstance(board.runner, RenodeRunner):
         return size * _RENODE_SECONDS_PER_BYTE
     baud_rate = line_baud_rate(board)
-    return size * _BIT_TIMES_PER_BYTE / baud_rate if baud_rate else 0.0
+    waits = size * _WINDOW_SECONDS_PER_BYTE if isinstance(board.runner, SerialRunner) else 0.0
+    return waits + size * _BIT_TIMES_PER_BYTE / baud_rate if baud_rate else 0.0

@@ -40,7 +40,13 @@ class Session:
         serial_number: str | None = None,
         toolchain: str | None = None,
         cflags: str | Sequence[str] | None = None,
+        port: str | None = None,
     ) -> None:
+        if runner == "serial" or port:
+            raise ValueError(
+                "A session flashes each model that it loads, which the runner serial leaves to "
+                "your SDK; use `microforge run MODEL --runner serial --port PORT`."
+            )
         chosen = _find_board(board).overridden(toolchain, cflags)
         if runner:
             chosen = chosen.run_by(runner)

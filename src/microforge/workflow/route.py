@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from microforge.config.case import Case
+from microforge.formats.board import Board
 from microforge.formats.npu import VelaRunner
 from microforge.workflow import stages
 from microforge.workflow.stages import Stage
@@ -33,21 +34,35 @@ def route(case: Case) -> list[Stage]:
         steps += [stages.VELA if isinstance(board.runner, VelaRunner) else stages.ETHOS_N]
         return [*steps, stages.ROW]
 
-    if not board.exports_only:
-        steps += [stages.DATASET, stages.REFERENCE]
+    # A board that only exports needs them too, for its examples' self-test.
+    steps += [stages.DATASET, stages.REFERENCE]
     if case.traits.compiler == "archive":
         steps += [stages.ADAPT]
     elif case.traits.compiler == "relay":
         steps += [stages.RELAY, stages.ADAPT]
     else:
         steps += [stages.TUNE, stages.BUILD] if case.needs_trials else [stages.BUILD]
-    steps += [stages.EXPORT] if board.exports_only else [*_ON_THE_BOARD, stages.COMPARE]
-    # A point's row has the counts of its only layer already.
-    if not (model.point or board.exports_only):
-        steps += [stages.PROFILE]
+    if case.serial_board:
+        steps += _through_a_port(board)
+    elif board.exports_only:
+        steps += [stages.EXPORT]
+    else:
+        steps += [*_ON_THE_BOARD, stages.COMPARE]
+        # A point's row has the counts of its only layer already.
+        steps += [] if model.point else [stages.PROFILE]
     if model.options.template:
         steps += [stages.TEMPLATE]
     return [*steps, stages.ROW]
+
+
+def _through_a_port(board: Board) -> list[Stage]:
+    """The user's SDK makes what runs. Our own firmware gives the sizes, and the predictions."""
+    ours = [stages.PROJECT, stages.FIRMWARE] if board.toolchain else []
+    if board.is_chip_model:
+        ours += [stages.PREDICT]
+    if board.runner.kind in ("qemu", "simulated"):
+        ours += [stages.PROFILE]
+    return [stages.EXPORT, *ours, stages.RUN_ON_PORT, stages.JOIN, stages.COMPARE_UNTRACED]
 
 
 @dataclass(frozen=True)
@@ -122,7 +137,8 @@ def plan_jobs(case: Case, layout: Layout) -> dict[str, Job]:
             for output, settings in _outputs(stage, case, layout).items()
         ]
         if jobs:
-            planned[stage.makes] = jobs if stage in (stages.DOWNLOAD_DATA, stages.RUN) else jobs[0]
+            are_several = stage in (stages.DOWNLOAD_DATA, stages.RUN, stages.RUN_ON_PORT)
+            planned[stage.makes] = jobs if are_several else jobs[0]
     return {name: job for name, job in planned.items() if isinstance(job, Job)}
 
 
@@ -138,6 +154,8 @@ def _outputs(stage: Stage, case: Case, layout: Layout) -> dict[Path, dict[str, A
             layout.case / f"shards/{number}of{count}": {"shard": {"number": number, "count": count}}
             for number in range(1, count + 1)
         }
+    if stage is stages.RUN_ON_PORT:
+        return {layout.case / "shards/1of1": {"artifacts": layout.artifacts}}
     if stage is stages.ROW:
         return {layout.artifacts: {"artifacts": layout.artifacts}}
     return {(layout.model if stage.is_per_model else layout.case) / stage.makes: {}}

@@ -170,6 +170,24 @@ RUN = Stage(
     },
     programs=lambda c: needs.emulators(c.board),
 )
+RUN_ON_PORT = Stage(
+    "run_samples",
+    "shards",
+    inputs=("archive", "dataset"),
+    settings=lambda c: {
+        "board": c.serial_board,
+        "runs_per_sample": c.model.options.runs_per_sample,
+        "title": c.title,
+    },
+    script_name="run_on_port",
+)
+PREDICT = Stage(
+    "predict_latency",
+    "prediction",
+    inputs=RUN.inputs,
+    settings=lambda c: {"board": c.board},
+    programs=RUN.programs,
+)
 JOIN = Stage("join_shards", "run", inputs=("shards",))
 PROFILE = Stage(
     "profile_layers",
@@ -186,6 +204,9 @@ COMPARE = Stage(
     files=lambda c: needs.metric_files(c.model),
     despite_failures=True,
 )
+
+# A trace of our own firmware would not show what the user's SDK has computed.
+COMPARE_UNTRACED = replace(COMPARE, inputs=tuple(n for n in COMPARE.inputs if n != "project"))
 
 TUNE = Stage(
     "tune_kernels",
@@ -218,7 +239,7 @@ ROW = Stage(
     inputs=(
         *_MODEL_FILE,
         *("imported", "build", "archive", "project", "firmware", "dataset", "run", "reference"),
-        *("comparison", "profile", "template", "npu", "measured"),
+        *("comparison", "profile", "prediction", "template", "npu", "measured"),
     ),
     settings=lambda c: {
         "case": c.columns,

@@ -5,6 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from microforge.firmware.archive import read_archive
 from microforge.firmware.archive.interface import interface_context, template_environment
+from microforge.firmware.exports.measure import measure_files
 from microforge.firmware.exports.self_test import SelfTest, c_bytes
 
 EXPORTS_FOLDER = "exports"
@@ -29,6 +30,7 @@ def write_exports(archive: Path, destination: Path, self_test: SelfTest | None =
             # A template that comes out empty is not needed for this model.
             if folder == kind and (text := environment.get_template(template).render(context)):
                 files[name] = text.encode()
+        files |= measure_files(kind, model, environment, context)
         for name, content in files.items():
             path = destination / kind / str(context["prefix"]) / name
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,9 +7,10 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+import jinja2
 import numpy as np
 
-from microforge.firmware.archive import read_archive
+from microforge.firmware.archive import Archive, read_archive
 from microforge.firmware.archive.interface import interface_context, template_environment
 from microforge.firmware.project import mlperftiny, zig
 from microforge.firmware.project.cmsis_nn import library_files_for
@@ -53,10 +54,7 @@ def generate_project(
         files |= mlperftiny.harness_files(model.metadata)
     files |= library_files_for(model, cmsis_nn, board.name)
 
-    environment = template_environment("microforge.firmware.project")
-    environment.filters["make_words"] = _make_words
-    environment.filters["shell_words"] = shlex.join
-    environment.filters["element_bytes"] = lambda dtype: np.dtype(dtype).itemsize
+    environment = _environment()
     context = interface_context(model.metadata) | {
         "board": board,
         "project_type": project_type,
@@ -84,6 +82,21 @@ def generate_project(
         (destination / name).write_bytes(content)
     shutil.copyfile(archive, destination / ARCHIVE_FILE)
     board.write(destination / BOARD_FILE)
+
+
+def portable_harness(model: Archive) -> dict[str, bytes]:
+    """All of the harness but a port, by file name."""
+    context = interface_context(model.metadata) | {"identity": model.identity}
+    files = {path.name: path.read_bytes() for path in _HARNESS.glob("*.[ch]")}
+    return files | {"model.h": _environment().get_template("model.h.j2").render(context).encode()}
+
+
+def _environment() -> jinja2.Environment:
+    environment = template_environment("microforge.firmware.project")
+    environment.filters["make_words"] = _make_words
+    environment.filters["shell_words"] = shlex.join
+    environment.filters["element_bytes"] = lambda dtype: np.dtype(dtype).itemsize
+    return environment
 
 
 def _harness_files(board: Board) -> list[Path]:

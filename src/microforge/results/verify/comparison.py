@@ -33,7 +33,10 @@ _TIMED_FILES = (
     PERFORMANCE_FILE,
     TUNING_FILE,
 )
-_TIMED_COLUMNS = re.compile(r"latency_ms.*|gops|cycles|stack_bytes|ram_bytes|meets_budgets")
+_TIMED_COLUMNS = re.compile(
+    r"latency_ms.*|gops|cycles|stack_bytes|ram_bytes|ram_share|busy_share|meets_budgets"
+)
+_NEED_THE_BOARD = ("run_samples", "join_shards", "compare_outputs")
 # A reason's wording may change from one release to the next.
 _NOT_COMPARED = ("reason", *CaseColumns.model_fields)
 
@@ -88,9 +91,11 @@ def differences(old: RecordedRun, new: RecordedRun) -> Iterator[str]:
             yield f"{' '.join(case.key)}: the rebuild has no such case."
             continue
         again, new_row = rebuilt[case.key]
+        if is_unreached := _is_unreached(row, new_row):
+            case = _before_the_board(case, again)
         found = _in_files(case, again, new_row, row["latency_source"] == "timer")
         files = _in_folders(case, old.folder / case.artifacts, new.folder / again.artifacts)
-        if found := found or _in_row(case, again, row, new_row):
+        if found := found or (None if is_unreached else _in_row(case, again, row, new_row)):
             what, causes = found
             if not causes and old.manifest.software.python != new.manifest.software.python:
                 causes = [_change("Python", *(t.manifest.software.python for t in (old, new)))]
@@ -102,6 +107,30 @@ def differences(old: RecordedRun, new: RecordedRun) -> Iterator[str]:
             yield f"{' '.join(case.key)}: {what}.\nWhy: {why.rstrip('.')}.{named}"
         elif edit := _edited_folder(case, again, old.folder / case.artifacts, files):
             yield edit
+
+
+def unreached_boards(old: RecordedRun, new: RecordedRun) -> list[str]:
+    """The cases whose board on a serial port did not answer the rebuild, each with the reason."""
+    rebuilt = {case.key: row for case, row in new.cases()}
+    return [
+        f"{' '.join(case.key)}: {rebuilt[case.key]['reason'].partition('. ')[0].rstrip('.')}."
+        for case, row in old.cases()
+        if case.key in rebuilt and _is_unreached(row, rebuilt[case.key])
+    ]
+
+
+def _is_unreached(row: Mapping[str, str], new_row: Mapping[str, str]) -> bool:
+    return row["runner"] == "serial" and new_row["status"] == Status.UNAVAILABLE
+
+
+def _before_the_board(old: CaseHistory, new: CaseHistory) -> CaseHistory:
+    """`old` without the files that only its board could make again."""
+    *earlier, last = old.steps
+    steps = [
+        s.model_copy(update={"files": {}}) if s.rule in _NEED_THE_BOARD else s for s in earlier
+    ]
+    files = {name: sha256 for name, sha256 in last.files.items() if name in new.steps[-1].files}
+    return old.model_copy(update={"steps": (*steps, last.model_copy(update={"files": files}))})
 
 
 def excused_files(old: RecordedRun, new: RecordedRun) -> list[str]:

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from microforge.formats.manifest import Manifest
 from microforge.formats.source import CACHE
@@ -17,7 +18,7 @@ _NOT_INPUTS = ("results", "work", ".snakemake", "profiles", CONFIGURATION_FILE)
 
 def prepare_rebuild(manifest: Manifest, original: Path, scratch: Path) -> Path:
     """Returns a working directory in which every relative path means what it does in `original`."""
-    configuration = json.dumps(located(manifest.configuration))
+    configuration = json.dumps(_without_flashing(located(manifest.configuration)))
     climbs = max((len(dots) // 3 for dots in re.findall(r"(?:\.\./)+", configuration)), default=0)
     folder = scratch
     for ancestor in reversed(original.parents[:climbs]):
@@ -37,6 +38,14 @@ def prepare_rebuild(manifest: Manifest, original: Path, scratch: Path) -> Path:
             shutil.copyfile(original / name, folder / name)
     (folder / CONFIGURATION_FILE).write_text(configuration, encoding="utf-8")
     return folder
+
+
+def _without_flashing(configuration: dict[str, Any]) -> dict[str, Any]:
+    """Checking a table must not overwrite whichever board is on its port today."""
+    for benchmark in configuration.get("benchmarks", {}).values():
+        for model in benchmark.get("models", {}).values():
+            model.pop("flash_command", None)
+    return configuration
 
 
 def _link_entries(source: Path, destination: Path, but: Collection[str]) -> None:

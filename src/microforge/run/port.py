@@ -1,0 +1,71 @@
+"""A serial port that the user names: held by one job, and opened although it may come and go."""
+
+import errno
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from serial.tools import list_ports
+
+from microforge.formats.status import CaseError, Status
+from microforge.run.runners.probes import Probe, try_lock
+from microforge.run.serial_link import PortError, SerialLink
+
+_POLL_SECONDS = 0.05
+# As for a probe's serial port: see runners/hardware.py.
+_LONGEST_WRITE_BYTES = 64
+_MOST_PORTS_NAMED = 5
+
+
+@contextmanager
+def hold_port(port: str, busy_seconds: float) -> Iterator[None]:
+    """Under the name given too, because a link to a port is gone while its board restarts."""
+    names = {os.path.abspath(port), os.path.realpath(port)}  # noqa: PTH100
+    deadline, has_waited = time.monotonic() + busy_seconds, False
+    while True:
+        with ExitStack() as locks:
+            for name in names:
+                if (lock := try_lock(Probe(None, name))) is None:
+                    break
+                locks.callback(os.close, lock)
+            else:
+                yield
+                return
+        if time.monotonic() > deadline:
+            raise CaseError(
+                Status.UNAVAILABLE,
+                f"Another job has held {port} for {busy_seconds:g} s; "
+                "end that job, or raise busy_timeout.",
+            )
+        if not has_waited:
+            print(f"Waiting for {port}: another job holds it.", file=sys.stderr)
+        has_waited = True
+        time.sleep(_POLL_SECONDS)
+
+
+def open_port(port: str, baud_rate: int, deadline: float) -> SerialLink:
+    """A new USB port is first missing, then has the wrong owner, and then is probed as a modem."""
+    while True:
+        try:
+            return SerialLink(port, baud_rate, longest_write=_LONGEST_WRITE_BYTES, exclusive=True)
+        except PortError as error:
+            if time.monotonic() > deadline:
+                raise PortError(_explain(port, error), error.number, error.cause) from error
+        time.sleep(_POLL_SECONDS)
+
+
+def _explain(port: str, error: PortError) -> str:
+    if error.number == errno.ENOENT:
+        found = sorted(each.device for each in list_ports.comports() if each.vid)
+        others = f" (USB has {', '.join(found[:_MOST_PORTS_NAMED])})" if found else ""
+        return f"There is no serial port {port}; plug the board in, or correct `port`{others}."
+    if error.number in (errno.EBUSY, errno.EAGAIN):
+        return f"Another program has {port} open; close your serial monitor."
+    if error.number in (errno.EACCES, errno.EPERM):
+        return f"You may not open {port}; join its group (on Debian: dialout), and log in again."
+    if not Path(port).is_char_device():
+        return f"{port} is not a serial port; correct `port`."
+    return f"The serial port {port} does not open ({error.cause}); check `port` and `baud_rate`."
