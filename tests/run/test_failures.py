@@ -39,7 +39,7 @@ DEEDS = {
     "trap": "__builtin_trap();",
     "wild store": "*(volatile int *)0x70000000 = 0;",
     "other wild store": "*(volatile int *)0x24000000 = 0;",
-    "unaligned load": "{ int8_t *volatile odd = (int8_t *)work + 1; out0[0] = *(volatile int *)odd; }",
+    "unaligned load": "{ int8_t *volatile odd = work + 1; out0[0] = *(volatile int *)odd; }",
     "recurse": "out0[0] = recurse(1 << 30);",
     "hang": "for (;;) {}",
 }

@@ -120,7 +120,7 @@ def test_the_zephyr_sample_under_a_stand_in_for_zephyr(exports, models, tmp_path
     assert manifest["name"] == module.name
     assert (module / manifest["build"]["cmake"] / "CMakeLists.txt").is_file()
     assert (module / manifest["build"]["kconfig"]).is_file()
-    (sample,) = manifest["samples"]
+    sample, _ = manifest["samples"]
     cmake(module / sample, tmp_path, CORTEX_M4, f"-DZephyr_DIR={CONSUMERS / 'zephyr'}")
     assert_passed(emulate(tmp_path / "app"), models["real"].outputs_for_zeros())
     assert_unfused(tmp_path)

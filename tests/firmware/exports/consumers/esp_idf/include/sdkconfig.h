@@ -1,0 +1,9 @@
+/* An ESP32-S3's defaults. The host is on the UART, or with HOST_ON_USB on USB Serial/JTAG. */
+#define CONFIG_ESP_CONSOLE_UART 1
+#define CONFIG_ESP_CONSOLE_UART_NUM 0
+#define CONFIG_ESP_CONSOLE_SECONDARY_USB_SERIAL_JTAG 1
+#define CONFIG_ESP_DEFAULT_CPU_FREQ_MHZ 160
+#define CONFIG_ESP_TASK_WDT_INIT 1
+#ifndef HOST_ON_USB
+#define HOST_ON_USB 0
+#endif
