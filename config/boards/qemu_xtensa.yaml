@@ -8,6 +8,7 @@ memory:
   ram: {origin: 0x60000000, size: 0x8000000}
   stack_bytes: 0x8000
 architecture: xtensa
+drivers: [lx106_rom]
 target: xtensa-lx106-elf
 toolchain: xtensa-lx106-elf-gcc
 # Without the first two, a call reaches 512 KiB and the load of a literal 256 KiB.

@@ -126,7 +126,7 @@ def test_each_kind_of_kernel_is_exact_whole_and_in_bands(instruction_set, tmp_pa
     # On the host, the C beside each micro-kernel lets the sanitizers watch its loop nest.
     if instruction_set != "rv32":
         check_random_plan(instruction_set, 1, tmp_path, monkeypatch, Counter(), ["host"], 2)
-    folder = instruction_set if instruction_set in ("dsp", "mve", "armv6m") else "scalar"
+    folder = instruction_set if instruction_set in ("dsp", "mve", "armv6m", "xtensa") else "scalar"
     modules = rf"\.{folder}\.(add|depthwise|depthwise_direct|dot|(packed_)?gemm|pool|winograd)$"
     own = {
         strategy for strategy in concrete_strategies() if re.search(modules, strategy.__module__)
@@ -144,7 +144,7 @@ def test_each_kind_of_kernel_is_exact_whole_and_in_bands(instruction_set, tmp_pa
         ("dsp", 0),
         *(
             pytest.param(name, seed, marks=pytest.mark.full)
-            for name in ("dsp", "portable", "armv6m")
+            for name in ("dsp", "portable", "armv6m", "xtensa")
             for seed in (200, 201, 202)
         ),
     ],
@@ -160,7 +160,8 @@ def test_lean_forms_are_exact(instruction_set, seed, tmp_path, monkeypatch):
     monkeypatch.setattr(Choices, "write", write_lean)
     boards = [BOARD_OF[instruction_set]]
     check_random_plan(instruction_set, seed, tmp_path, monkeypatch, Counter(), boards)
-    assert ("DspDepthwise" if instruction_set == "dsp" else "ScalarDepthwise", True) in written
+    depthwise = {"dsp": "DspDepthwise", "xtensa": "HalfwordDepthwise"}
+    assert (depthwise.get(instruction_set, "ScalarDepthwise"), True) in written
 
 
 @pytest.mark.full
@@ -182,6 +183,7 @@ def test_many_more_networks(instruction_set, seed, tmp_path, monkeypatch):
         ("rv32", None, "-O3"),
         ("armv6m", None, "-Os"),
         ("armv6m", "clang-19", "-O2"),
+        pytest.param("xtensa", None, "-Os", marks=pytest.mark.full),
     ],
 )
 def test_other_compilers_and_flags_give_no_warning_and_the_same_outputs(

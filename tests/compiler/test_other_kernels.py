@@ -18,6 +18,7 @@ BOARDS_OF = {
     "portable": ["mps2_an385"],
     "mve": ["mps3_an547", "host"],
     "rv32": ["qemu_riscv32"],
+    "xtensa": ["qemu_xtensa"],
 }
 
 

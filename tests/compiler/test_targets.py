@@ -96,3 +96,12 @@ def test_fast_on_the_other_boards(board, ours):
         b: peer(row["peer"], board, b).instructions / ours(b, board).instructions for b in MODELS
     }
     assert speedups == near({b: number(row[b]) for b in MODELS})
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("variant", ["fast", "small"])
+@pytest.mark.parametrize("benchmark", MODELS)
+def test_exact_on_xtensa(benchmark, variant, ours):
+    """`ours` compares the outputs with the reference's."""
+    counted = ours(benchmark, "qemu_xtensa", variant).instructions
+    assert counted < ours(benchmark, "qemu_xtensa", "plain").instructions / 1.5

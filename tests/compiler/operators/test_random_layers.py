@@ -13,6 +13,7 @@ from microforge.compiler.operators.table import OPERATORS
 
 FORMS = [(name, dtype) for name in sorted(LAYERS) for dtype in OPERATORS[name].types]
 SHARES = 6
+XTENSA = "qemu_xtensa", "fast"
 # After these, a rounding difference in libm could become a large one, or a NaN.
 UNSTEADY = {"CEIL", "FLOOR", "ROUND", "FLOOR_DIV", "FLOOR_MOD", "CAST", "QUANTIZE", "DIV"}
 UNSTEADY |= {"LOG", "SQRT", "RSQRT", "EXP", "SIN", "COS", "ARG_MAX", "ARG_MIN", "L2_NORMALIZATION"}
@@ -57,8 +58,8 @@ def test_side_by_side(seed, share, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("share", range(SHARES))
-def test_on_a_core_with_no_unaligned_access_and_no_divider(share, tmp_path):
-    check(*side_by_side(0, share), tmp_path, [("rpi_pico", "fast")])
+def test_on_cores_with_no_unaligned_access_and_no_divider(share, tmp_path):
+    check(*side_by_side(0, share), tmp_path, [("rpi_pico", "fast"), XTENSA])
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16", "float32"])
@@ -75,7 +76,7 @@ def test_graphs(seed, dtype, tmp_path):
         made = grow(d, d.pick(*names), x)
         unread = [ref for ref in unread if ref != x] + made
         usable += [ref for ref in made if is_ordinary(ref, dtype)]
-    check(d, [*unread, first, unread[-1]], tmp_path, QUICK if seed < 8 else EVERYWHERE)
+    check(d, [*unread, first, unread[-1]], tmp_path, QUICK if seed < 8 else (*EVERYWHERE, XTENSA))
 
 
 def is_ordinary(ref, dtype):

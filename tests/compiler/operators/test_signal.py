@@ -56,7 +56,9 @@ def test_every_operator(tmp_path):
 
 @pytest.mark.full
 def test_every_operator_on_the_other_cores(tmp_path):
-    targets = [(board, "fast") for board in ("mps3_an547", "rpi_pico", "qemu_riscv32")]
+    targets = [
+        (board, "fast") for board in ("mps3_an547", "rpi_pico", "qemu_riscv32", "qemu_xtensa")
+    ]
     reports = check(every_operator(), tmp_path, targets).values()
     tuned = {"mve window", "mve scale", "mve fft", "filter bank in halves", "root by bits"}
     assert tuned <= {layer.kernel for report in reports for layer in report.layers}

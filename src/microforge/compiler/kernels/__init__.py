@@ -67,6 +67,8 @@ from microforge.compiler.kernels.scalar import (
 from microforge.compiler.kernels.scalar.projection import ScalarProjector
 from microforge.compiler.kernels.scalar.winograd import ScalarWinograd
 from microforge.compiler.kernels.strategy import Strategy
+from microforge.compiler.kernels.xtensa import depthwise as xtensa_depthwise
+from microforge.compiler.kernels.xtensa import gemm as xtensa_gemm
 from microforge.formats.build import BuildOptions, InstructionSet
 from microforge.formats.processor import Processor
 
@@ -109,6 +111,15 @@ def _armv6m(processor: Processor) -> list[Finder]:
         filter_bank.find,
         float_fft.find,
         partial(roots.find, has_fpu=False, can_divide=False),
+    ]
+
+
+def _xtensa(processor: Processor) -> list[Finder]:
+    return [
+        partial(xtensa_gemm.find, processor=processor),
+        xtensa_depthwise.find,
+        *_scalar(processor, 12),
+        filter_bank.find,
     ]
 
 
@@ -156,7 +167,7 @@ FINDERS: dict[InstructionSet, Callable[[Processor], list[Finder]]] = {
     "portable": _portable,
     "rv32": _rv32,
     "armv6m": _armv6m,
-    "xtensa": _portable,
+    "xtensa": _xtensa,
     "dsp": _dsp,
     "mve": _mve,
 }

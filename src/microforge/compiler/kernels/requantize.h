@@ -26,7 +26,7 @@
 
 /* (a * b + half * 2^31) >> 32. With `half`, b is negative. */
 MF_INLINE int32_t mf_upper_word(int32_t a, int32_t b, bool half) {
-#if defined(__thumb__) && !defined(__thumb2__)
+#if (defined(__thumb__) && !defined(__thumb2__)) || defined(__XTENSA_CALL0_ABI__)
   /* These cores have no long multiplication, and the library's is three times as slow as this. */
   const int32_t a_low = a & 0xffff, b_low = b & 0xffff;
   const int32_t middle = (a >> 16) * b_low + (int32_t)((uint32_t)a_low * (uint32_t)b_low >> 16);

@@ -21,11 +21,12 @@ extern uint32_t link_stack_limit[], link_stack_top[];
 extern uint8_t link_data_image[], link_data_start[], link_data_end[];
 extern uint8_t link_bss_start[], link_bss_end[];
 
-/* The vectors start at the flash's origin. In kernel mode, every exception comes to offset 0x30.
+/* The core starts at the flash's origin. In kernel mode, every exception comes to offset 0x30.
  * Cause 4 is the timer's interrupt, which counts half laps of CCOUNT in EXCSAVE2. Any other stays
  * on the stack if 256 bytes of it are left, and otherwise starts on a fresh one. */
 __asm__(".pushsection .vectors, \"ax\"\n"
-        "vectors: .space 0x30\n"
+        "vectors: j port_reset\n"
+        "  .space 0x30 - 3\n"
         "  j exception\n"
         "  .literal_position\n"
         "  .align 4\n"
