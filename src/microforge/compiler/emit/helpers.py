@@ -9,15 +9,21 @@ from pathlib import Path
 
 _COMPILER = Path(__file__).resolve().parents[1]
 _BASE = _COMPILER / "operators" / "c" / "base.h"
+_STRICT_FLOATS = Path(__file__).with_name("strict_floats.h")
 
 _USE = re.compile(r"\b(?:mf|MF)_\w+")
 _DEFINITION = re.compile(r"^(?:#define |MF_(?:INLINE|SHARED) [^(]*?)\b((?:mf|MF)_\w+)\(", re.M)
 _NOTE = re.compile(r"^///.*\n", re.M)
+_COMMENT = re.compile(r"/\*.*?\*/", re.S)
+_FLOATING_POINT = re.compile(r"\b(?:float|double|mf_\w*float\w*)\b")
 _INCLUDE = re.compile(r'^#include "(.+)"\n', re.M)
 
 
 def helpers_for(code: str) -> list[str]:
-    """The text of each header that defines an `mf_` name in `code`, after those it includes."""
+    """The text of each header that defines an `mf_` name in `code`, after those it includes.
+
+    Code that computes in floating point first gets the lines that keep its arithmetic as written.
+    """
     pasted: dict[Path, str] = {}
 
     def paste(header: Path) -> None:
@@ -30,7 +36,11 @@ def helpers_for(code: str) -> list[str]:
     paste(_BASE)
     for name in sorted(set(_USE.findall(code)) & _definitions().keys()):
         paste(_definitions()[name])
-    return list(pasted.values())
+    base, *others = pasted.values()
+    # Other models compile with any flags.
+    if _FLOATING_POINT.search(_COMMENT.sub("", "\n".join([code, *others]))):
+        return [_STRICT_FLOATS.read_text(encoding="utf-8").strip(), base, *others]
+    return [base, *others]
 
 
 @cache
