@@ -36,7 +36,9 @@ def test_only_the_chosen_boards_need_their_tools(tmp_path):
     assert needs(["--config", "boards=[qemu_riscv32]"]) == riscv
     hexagon = ["apt clang-19", "apt lld-19", "apt qemu-user"]
     assert needs(["--config", "boards=[hexagon_v66]"]) == hexagon
-    every = {*emulator, *helium, *riscv, *hexagon, "apt openocd"}
+    assert needs(["--board", "esp32"]) == []
+    xtensa = ["apt gcc-xtensa-lx106", "apt picolibc-xtensa-lx106-elf"]
+    every = {*emulator, *helium, *riscv, *hexagon, *xtensa, "apt openocd"}
     assert needs(["--every-board"]) == sorted(every)
     assert needs(["--config", "boards=nrf52840dk"]) == [*ARM, "apt openocd"]
     renode = sorted([*ARM, "apt gdb-multiarch", "renode"])

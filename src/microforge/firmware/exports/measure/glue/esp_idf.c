@@ -85,7 +85,7 @@ static uint32_t milliseconds(void) { return (uint32_t)(esp_timer_get_time() / 10
 void app_main(void) {
   /* A message in the middle of a frame would damage it. */
   esp_log_level_set("*", ESP_LOG_NONE);
-#ifdef CONFIG_ESP_TASK_WDT_INIT
+#if defined(CONFIG_ESP_TASK_WDT_INIT) || defined(CONFIG_ESP_TASK_WDT) /* Its name in 5.0. */
   /* An inference may keep the idle task from running for longer than the watchdog allows. */
   ESP_ERROR_CHECK(esp_task_wdt_deinit());
 #endif
