@@ -25,6 +25,9 @@ def inputs_of(rule_name):
     def folders(wildcards):
         job = find_job(rule_name, wildcards)
         make_again(stale_folders(job))
+        # --forcerun also means the rule's twin for an attached board.
+        if job.case.is_attached and rule_name in workflow.dag_settings.forcerun:
+            make_again([job.output])
         return [as_input(each.output) for each in job.needed]
 
     return folders

@@ -6,7 +6,7 @@ import pytest
 from support.exports import call, needs
 from support.sdks import build_measure, plugged_in
 from support.shared import ROOT
-from support.workflow import tiny_workspace
+from support.workflow import started, tiny_workspace
 
 from microforge.config.errors import ConfigError
 from microforge.config.plan import load_plan
@@ -39,6 +39,7 @@ def test_an_esp32_is_exported_and_then_measured(tmp_path):
     assert (row["status"], row["mismatches"], row["score"]) == ("ok", "0", "0.75"), result.stdout
     assert (row["runner"], row["latency_source"]) == ("serial", "timer")
     assert (row["predicted_latency_ms"], row["flash_bytes"]) == ("", "")
+    assert "run_samples_attached" in started(space.run("--dry-run", "--forcerun", "run_samples"))
 
 
 @needs("cmake")
