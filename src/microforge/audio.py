@@ -68,8 +68,8 @@ def _of_samples(
     framing = _opened(settings, stamp).framing
     samples = to_int16(samples.reshape(-1))
     if frames is not None:
-        if frames < 1:
-            raise ValueError(f"frames is {frames}; give at least 1.")
+        if not isinstance(frames, int | np.integer) or frames < 1:
+            raise ValueError(f"frames is {frames}; give a whole number from 1.")
         # As a data set's `trim: end` and `pad: end` do.
         shortest = framing.span(frames) - 2 * framing.margin
         samples = np.pad(samples, (0, max(shortest - len(samples), 0)))[

@@ -114,6 +114,16 @@ def test_a_limit_within_the_error_is_barely_met():
     ]
 
 
+def test_a_chip_must_keep_up_with_the_sound():
+    board = load_boards(Path(__file__).parents[2] / "config/boards")["nucleo_l4r5zi"]
+    shares = {"a": 0.5, "b": 0.95, "c": 1.1}
+    rows = [row(n, latency_ms=20 * s, latency_error=0.1, busy_share=s) for n, s in shares.items()]
+    text = chip_summary(rows, dict.fromkeys(shares, board), None)
+    assert [line.split()[3] for line in text.splitlines()[2:5]] == ["yes", "barely", "too"]
+    assert "the chip may fall behind the sound." in text
+    assert (chip_failure(rows), chip_failure(rows[2:])) == (None, "No chip meets the limits.")
+
+
 def test_a_wrong_output_on_one_chip_fails_the_command():
     assert chip_failure([row("a"), row("b", status="too_big")]) is None
     assert "1 of 2" in chip_failure([row("a"), row("b", status="mismatch")])

@@ -123,7 +123,27 @@ def wake_word(tmp_path):
 def test_a_stateful_detector_gets_a_reason_in_place_of_a_score(tmp_path):
     comparison, _ = compare(*wake_word(tmp_path), None, tmp_path / "out")
     assert comparison.score is None
-    assert "the model keeps state" in comparison.why_unscored
+    assert "There is no score: the model listens to a stream" in comparison.why_unscored
+    asked, _ = compare(*wake_word(tmp_path / "again"), "f1", tmp_path / "out")
+    assert (asked.score, "The score may mislead" in asked.why_unscored) == (0, True)
+
+
+def test_a_metric_without_labels_says_so(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((2, 1, 2), np.float32))
+    np.save(tmp_path / "output_0.npy", np.zeros((2, 1, 1, 2), np.float32))
+    model = interface(real(1, 2), real(1, 2))
+    Prepared(tmp_path / "dataset", model, path=tmp_path / "x.npy")
+    comparison, _ = compare(model, tmp_path / "dataset", Outputs(tmp_path), "map", tmp_path / "out")
+    assert "lacks the labels that map needs" in comparison.why_unscored
+
+
+def test_class_folders_do_not_fail_a_model_whose_output_is_an_image(tmp_path):
+    for name in ("cat", "dog"):
+        (tmp_path / "set" / name).mkdir(parents=True)
+        np.save(tmp_path / "set" / name / "a.npy", np.zeros(PHOTO.shape, PHOTO.dtype))
+    model = interface(PHOTO, real(1, 4, 5, 2))
+    summary = Prepared(tmp_path / "dataset", model, path=tmp_path / "set").summary
+    assert (summary.metric, "give `masks`" in summary.why_unscored) == (None, True)
 
 
 def test_so_does_an_image_with_one_class_for_a_label(tmp_path):
@@ -139,6 +159,8 @@ def test_so_does_an_image_with_one_class_for_a_label(tmp_path):
         ("outputs[1, 1, 0]", 0.99),
         ("outputs", "returned ndarray; return one number"),
         ("1 / 0", r"`metric` raised ZeroDivisionError at .*own.py:2"),
+        ("float('nan')", "returned NaN"),
+        ("(labels[:1] + 0.5).reshape(())", 0.5),
     ],
 )
 def test_a_users_function_gets_real_outputs_and_labels(body, result, tmp_path):

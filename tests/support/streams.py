@@ -37,11 +37,11 @@ def echo(shape, dtype="int8", scale=1 / 256, zero=-128):
     return writer.finish(writer.operator("RESHAPE", [x], writer.like(x, (1, np.prod(shape)))))
 
 
-def summing(writer, x):
+def summing(writer, x, container=None):
     """The sum of all of `x` so far, which starts from 1 in a variable named `total`."""
 
     def handle(graph):
-        named = options("VarHandle", sharedName="total")
+        named = options("VarHandle", sharedName="total", container=container)
         return graph.operator("VAR_HANDLE", [], graph.tensor((), "resource"), named)
 
     start = writer.subgraph()
@@ -54,9 +54,9 @@ def summing(writer, x):
     return total
 
 
-def accumulator(shape):
+def accumulator(shape, container=None):
     writer = ModelWriter()
-    return writer.finish(summing(writer, writer.input(shape, "float32")))
+    return writer.finish(summing(writer, writer.input(shape, "float32"), container))
 
 
 def float_dense(weights, bias, shape):

@@ -82,7 +82,9 @@ def test_the_row_scores_clips_and_covers_the_whole_chain(whistle):
     assert (row.metric, row.score, row.reference_score, row.float_score) == ("top1", 0.5, 0.5, 0.5)
     assert (row.front_end, row.decision, row.miss_rate) == ("log_mel", "0.9 over 3", 0.5)
     assert finished.outputs["slices"].tolist() == [30, 20, 40, 11]
-    assert row.false_accepts_per_hour == pytest.approx(2 / 0.7 * 3600)
+    # The first three inferences of each clip cannot fire.
+    assert row.false_accepts_per_hour == pytest.approx(2 / 0.64 * 3600)
+    assert "Missed 1 of 2 events. False accepts: 2 in 0.64 s" in " ".join(row.notes)
     assert row.busy_share == pytest.approx(row.latency_ms_mean / 10)
     layers = table(finished.artifacts / "layers.csv")
     dense = next(each["layer"] for each in layers if each["operator"] == "FULLY_CONNECTED")
@@ -153,7 +155,7 @@ def test_a_decision_scores_slices_of_features(tmp_path):
         metric=f"{tmp_path}/own.py:count",
     ).row
     assert (row.status, row.score, row.miss_rate) == ("ok", 5, 0)
-    assert row.false_accepts_per_hour == pytest.approx(1000)
+    assert row.false_accepts_per_hour == pytest.approx(3600 / (6 * 0.45))
 
 
 @pytest.mark.parametrize(

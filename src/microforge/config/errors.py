@@ -92,6 +92,8 @@ def explain(error: ValidationError, inside: str = "") -> ConfigError:
         cause = "give at least one"
     elif mistake["type"] in ("model_type", "dict_type", "model_attributes_type"):
         cause = f"expected lines of `key: value`, not {given!r}"
+        if place and place[-1] in _MAPPINGS and place[-1] != "front_end":
+            cause += f"; its keys are {', '.join(_MAPPINGS[str(place[-1])].model_fields)}"
     elif mistake["type"] == "tuple_type":
         cause = f"expected a list, not {given!r}"
     else:

@@ -31,9 +31,11 @@ class Comparison(Record):
     meets_target: bool | None = None
     miss_rate: float | None = None
     false_accepts_per_hour: float | None = None
+    # The counts behind those two rates, in words.
+    decided: str = ""
     # Why the reference is not the one that the model calls for.
     reference_note: str = ""
-    # Why no metric suits the model unasked.
+    # Why there is no score, or why it may mislead.
     why_unscored: str = ""
     # Where the outputs first differ.
     difference: str = ""

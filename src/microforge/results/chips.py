@@ -37,7 +37,9 @@ def chip_summary(rows: Sequence[Row], boards: Mapping[str, Board], limit_ms: flo
     if any(row.latency_ms for row in rows):
         lines.append(_LEGEND)
     if any(_fits(row, limit_ms) == "barely" for row in rows):
-        lines.append(f"`barely`: within that error, the chip may take more than {limit_ms:g} ms.")
+        risks = [f"take more than {limit_ms:g} ms"] if limit_ms else []
+        risks += ["fall behind the sound"] if any(row.busy_share for row in rows) else []
+        lines.append(f"`barely`: within that error, the chip may {' or '.join(risks)}.")
     if lines[-1]:
         lines.append("")
     for remark, names in remarks.items():
@@ -53,7 +55,8 @@ def chip_failure(rows: Sequence[Row]) -> str | None:
     running = [row for row in rows if row.status is Status.OK]
     if not running:
         return "The model runs on no chip."
-    return "No chip meets the limits." if all(row.misses for row in running) else None
+    is_missed = all(row.misses or (row.busy_share or 0) > 1 for row in running)
+    return "No chip meets the limits." if is_missed else None
 
 
 def _line(row: Row, board: Board, limit_ms: float | None) -> list[str]:
@@ -71,12 +74,13 @@ def _line(row: Row, board: Board, limit_ms: float | None) -> list[str]:
 def _fits(row: Row, limit_ms: float | None) -> str:
     if row.status is not Status.OK:
         return "too big" if row.status is Status.TOO_BIG else row.status
-    latency, limit = row.latency_ms or 0, limit_ms or math.inf
-    if latency > limit:
+    # A model that listens must also keep up with the sound.
+    share = max((row.latency_ms or 0) / (limit_ms or math.inf), row.busy_share or 0)
+    if share > 1:
         return "too slow"
     if row.misses:
         return "over budget"
-    return "barely" if latency * (1 + (row.latency_error or 0)) > limit else "yes"
+    return "barely" if share * (1 + (row.latency_error or 0)) > 1 else "yes"
 
 
 def _share(share: float | None, excess: int | None) -> str:

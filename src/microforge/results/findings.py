@@ -102,7 +102,8 @@ def _comparison(folder: Path) -> Findings:
     if comparison.scoring_failure:
         return Findings(cells, Status.FAILED, comparison.scoring_failure)
     remarks = (comparison.reference_note, comparison.why_unscored)
-    return Findings(cells, reason=" ".join(filter(None, remarks)))
+    notes = [comparison.decided] if comparison.decided else []
+    return Findings(cells, reason=" ".join(filter(None, remarks)), notes=notes)
 
 
 def stream_cells(

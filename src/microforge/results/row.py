@@ -25,6 +25,7 @@ from microforge.results.points import with_point
 _SEVERITY = (Status.MISMATCH, Status.FAILED, Status.UNSUPPORTED, Status.TOO_BIG, Status.UNAVAILABLE)
 # Every other stage's failure has been passed on to one of these.
 _LAST_STAGES = ("run", "reference", "comparison", "npu", "measured", "template")
+_TOO_SLOW = "The chip cannot keep up: an inference outlasts the sound that it covers."
 _NOT_RUN = (
     "Nothing was run, so no output is checked and no time is known; ram_bytes is the plan's, "
     "without the stack. Build a library in exports/ with the chip's SDK, and use `runner: serial` "
@@ -58,7 +59,7 @@ def make_row(
     is_export_only = "archive" in found and "run" not in found
     if build and is_export_only:
         cells["ram_bytes"] = build.static_ram_bytes
-    if build:
+    if build and build.model.is_stream:
         counts = _read_if_made(folders, "profile", LayerCounts, PROFILE_FILE) or LayerCounts()
         cells |= stream_cells(build, counts, cells.get("latency_ms_mean"))
 
@@ -89,7 +90,7 @@ def make_row(
     if cells.get("saturated"):
         notes.append(SATURATED_NOTE)
     if (cells.get("busy_share") or 0) > 1:
-        notes.append("The chip cannot keep up: an inference outlasts the sound that it covers.")
+        reason = f"{reason} {_TOO_SLOW}".lstrip()
     if cells.get("latency_source") != "timer":
         cells["runs_per_sample"] = None
     if cells.get("latency_source") != "chip_model":

@@ -59,7 +59,7 @@ def _model_summary(rows: Sequence[Row]) -> str:
     # The cases of one model often have the same thing to say.
     remarks: defaultdict[tuple[str, str, str], list[Row]] = defaultdict(list)
     for row in rows:
-        for remark in filter(None, (row.reason, _error_rates(row), *row.misses, *row.notes)):
+        for remark in filter(None, (row.reason, *row.misses, *row.notes)):
             remarks[row.benchmark, row.model, remark].append(row)
     lines = [table, ""]
     if ratios := between_variants(rows):
@@ -68,13 +68,6 @@ def _model_summary(rows: Sequence[Row]) -> str:
         cases = ", ".join(f"{row.board} {row.variant}" for row in about)
         lines += [f"{benchmark} {model} ({cases}):", textwrap.indent(remark, "  ")]
     return "\n".join(lines).rstrip()
-
-
-def _error_rates(row: Row) -> str:
-    rates = [] if row.miss_rate is None else [f"misses {row.miss_rate:.1%} of the events"]
-    if row.false_accepts_per_hour is not None:
-        rates.append(f"fires falsely {row.false_accepts_per_hour:.4g} times an hour")
-    return f"The decision {' and '.join(rates)}." if rates else ""
 
 
 def _ratio_table(ratios: Sequence[Ratios]) -> str:

@@ -8,6 +8,7 @@ from support.exactness import assert_exact, import_bytes, reference_outputs
 from support.models import ModelWriter
 from support.streams import accumulator, echo, summing, surrounded
 
+from microforge.formats.conversion import CONVERSION_FILE, ConversionReport
 from microforge.formats.status import CaseError
 
 HOST = [("host", "fast")]
@@ -154,6 +155,31 @@ def test_what_does_not_fit_is_refused(tmp_path, shape, keys, decision, cause):
     with pytest.raises(CaseError) as caught:
         surrounded(echo(shape, "float32"), tmp_path, **settings)
     assert cause in caught.value.reason
+
+
+def test_a_threshold_that_no_output_reaches_is_refused(tmp_path):
+    with pytest.raises(CaseError, match=r"0\.9961 at most, and so could never fire"):
+        surrounded(echo((1, 1)), tmp_path, decision={"threshold": 97})
+
+
+def remarks(folder):
+    return " ".join(ConversionReport.read(folder / CONVERSION_FILE).remarks)
+
+
+def test_a_stateful_model_that_gets_frames_twice_is_warned_of_and_runs(tmp_path):
+    """Its variable has a container, as TensorFlow's have."""
+    settings = as_it_comes(tmp_path, infer_every_ms=2, step_ms=2)
+    content = surrounded(accumulator((1, 4), container=""), tmp_path, front_end=settings)
+    assert "gives it each frame more than once" in remarks(tmp_path)
+    (totals,) = reference_outputs(content, [np.full((2, 1, 2), 2**14, np.int16)], 1)
+    assert totals[-1].tolist() == [[1.5, 1.5, 2, 2]]
+
+
+@pytest.mark.parametrize("every", [None, 1])
+def test_a_decision_on_windows_that_do_not_overlap_is_warned_of(tmp_path, every):
+    settings = as_it_comes(tmp_path, 1, infer_every_ms=every, step_ms=1)
+    surrounded(echo((1, 2), "float32"), tmp_path, front_end=settings, decision={"threshold": 0.5})
+    assert ("windows do not overlap" in remarks(tmp_path)) == (every is None)
 
 
 def test_a_file_that_is_no_front_end_is_refused_by_name(tmp_path):

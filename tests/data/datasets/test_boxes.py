@@ -64,6 +64,7 @@ class Boxed(Prepared):
         ("images", "labels", "images", None),
         ("images/val", "labels/val", "images/val", None),
         ("obj data", "obj data", "obj data", "obj data"),
+        ("obj data", "obj data", "obj data", None),
     ],
 )
 def test_yolo_labels_are_found_in_the_usual_places(images, labels, path, given, tmp_path):
@@ -131,6 +132,14 @@ def test_categories_become_the_models_classes(count, classes, wanted, tmp_path):
     assert [row[0] for row in read.boxes["a.png"]] == wanted
 
 
+def test_two_corners_in_place_of_a_size_get_a_note(tmp_path):
+    for bbox, is_noted in ([24, 10, 38, 18], True), ([24, 10, 17, 10], False):
+        root = write(
+            tmp_path / "set", {"a.png": None, "_annotations.coco.json": coco({"bbox": bbox})}
+        )
+        assert ("1 of 1 boxes reach beyond" in Boxed(tmp_path, root).notes) == is_noted
+
+
 def test_a_smaller_copy_keeps_its_boxes(tmp_path):
     labels = coco({"bbox": [40, 50, 160, 100]}, size=(400, 200))
     root = write(tmp_path / "set", {"a.png": None, "_annotations.coco.json": labels})
@@ -159,6 +168,7 @@ def test_boxes_of_the_stored_image_turn_with_it(orientation, suffix, tmp_path):
         ("{", {}, "it is not JSON"),
         ([], {}, "its top level: input should be a valid dictionary; give a COCO file"),
         (coco({"bbox": [1, 2, 3]}), {}, "annotations.0.bbox.3: field required"),
+        (coco({"bbox": [0.1, 0.2, 0.5, 0.5]}), {}, "give them in pixels"),
         (coco({"category_id": 5}), {}, "the category_id 5, which is not listed"),
         (coco({}, ids=(3, 3)), {}, "one category id twice"),
         (coco({}, images=["b.png"]), {}, "lists none of the images, such as a.png"),

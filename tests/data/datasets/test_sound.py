@@ -120,6 +120,20 @@ def test_a_damaged_or_empty_file_is_named(tmp_path):
     assert "b.wav: it cannot be read as sound" in refused(tmp_path, listener(100))
 
 
+def test_a_file_that_is_cut_short_is_refused_unless_it_was_piped(tmp_path):
+    file = write_clips(tmp_path / "my clips", {"a.wav": np.tile(RAMP, 2)}) / "a.wav"
+    cut = file.read_bytes()[:-200]
+    file.write_bytes(cut)
+    assert "a.wav: it is cut short, at 200 of 400 bytes" in refused(tmp_path, listener(100))
+    file.write_bytes(cut[:40] + b"\xff" * 4 + cut[44:])
+    assert heard(tmp_path, listener(100)).tolist() == [RAMP.tolist()]
+    file.unlink()
+    file = write_clips(file.parent, {"a.flac": RAMP}) / "a.flac"
+    # The low 32 bits of STREAMINFO's count of samples.
+    file.write_bytes(file.read_bytes()[:22] + bytes(4) + file.read_bytes()[26:])
+    assert "does not give its length" in refusal(tmp_path / "other", listener(100), path=file)
+
+
 def test_a_model_without_a_front_end_gets_the_sound_itself(tmp_path):
     write_clips(tmp_path / "my clips", {"a.wav": RAMP})
     assert "give the model the `front_end`" in refused(tmp_path, interface(tensor(1, 10, 10)))

@@ -1,6 +1,6 @@
 """Puts a front end before a model, and a decision or a decoder of boxes behind, in one graph."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,7 @@ from microforge.data.front_ends.graph import open_front_end
 from microforge.data.reference.repair import take_in_buffers
 from microforge.formats.conversion import ConversionOptions, ConversionReport
 from microforge.formats.detection import DetectionOutputs
-from microforge.formats.model import LayerInfo, ModelSummary
+from microforge.formats.model import LayerInfo, ModelSummary, TensorInfo
 from microforge.formats.samples import SampleLayout, create_tensors, open_tensors
 from microforge.formats.status import CaseError, Status
 from microforge.formats.surroundings import METADATA_NAME, Surroundings
@@ -97,6 +97,7 @@ class Surround:
             detections = attach_decoder(file, graph, model, self._detection, self._name)
             surroundings = surroundings.model_copy(update={"detections": detections})
 
+        _name_containers(file)
         moved = {operator: index for index, operator in enumerate(main.operators)}
         # The initialiser of variables is everyone's now.
         kept = [
@@ -112,8 +113,25 @@ class Surround:
             else each.model_copy(update={"layer": moved[own[each.layer]]})
             for each in report.layers
         )
-        remarks = (*report.remarks, *filter(None, [self._extractor and self._extractor.remark]))
+        remarks = (*report.remarks, *filter(None, self._remarks(model, surroundings)))
         return pack(file), report.model_copy(update={"layers": layers, "remarks": remarks})
+
+    def _remarks(self, model: ModelSummary, surroundings: Surroundings) -> Iterator[str | None]:
+        if not (self._extractor and (audio := surroundings.audio)):
+            return
+        yield self._extractor.remark
+        frames = semantics.size(model.inputs[0]) // self._extractor.channels
+        has_overlap = frames * audio.frame_step > audio.step
+        if model.stateful and has_overlap:
+            yield (
+                "The model keeps state, and yet `infer_every_ms` gives it each frame more than "
+                "once; remove that key, unless it was trained so."
+            )
+        elif self._decision and frames > 1 and not (model.stateful or has_overlap):
+            yield (
+                "The model's windows do not overlap, so it may miss an event between two; set "
+                "`infer_every_ms` under `front_end`."
+            )
 
     def _read(self, content: bytes) -> ModelSummary:
         with refusing_file(self._name):
@@ -150,6 +168,9 @@ class Surround:
         classes = max(semantics.size(model.outputs[0]), 2)
         if not semantics.holds_real_values(model.outputs[0]):
             raise self._refusal("its first output holds no scores", "remove its arg-max")
+        if decision.threshold >= (highest := _highest_value(model.outputs[0])):
+            cause = f"its output is {highest:.4g} at most, and so could never fire"
+            raise self._refusal(cause, "lower `threshold`")
         if classes > 2 and not decision.background:
             advice = "list those that are no event by number, as in `background: [0, 1]`"
             raise self._refusal(f"it has {classes} classes", f"under `decision` {advice}")
@@ -163,3 +184,16 @@ class Surround:
         return CaseError(
             Status.UNSUPPORTED, f"{self._name} cannot take `{key}`: {cause}; {advice}."
         )
+
+
+def _highest_value(tensor: TensorInfo) -> float:
+    if tensor.dtype == "float32":
+        return np.inf
+    return float(semantics.dequantise(np.array(np.iinfo(tensor.dtype).max), tensor))
+
+
+def _name_containers(file: schema.ModelT) -> None:
+    """TFLite Micro crashes where one variable has a container and an earlier one has none."""
+    for operator in (each for graph in file.subgraphs for each in graph.operators):
+        if isinstance(options := operator.builtinOptions, schema.VarHandleOptionsT):
+            options.container = options.container or b""

@@ -130,7 +130,7 @@ def _prepare(
         and contents.classes_seen <= {0, 1}
         and len(reading.classes) <= 2
     )
-    unsuited = None if spec.metric else _why_no_default(contents, model, autoencoder)
+    unsuited = _why_no_default(contents, model, autoencoder)
     return DatasetSummary(
         name=spec.display_name,
         samples=contents.samples,
@@ -179,14 +179,13 @@ def _read(files: Mapping[str, Path], reading: Reading) -> Iterator[Sample]:
 def _why_no_default(contents: Contents, model: ModelSummary, autoencoder: bool) -> str | None:
     if BOXES_FILE in contents.files and not model.detections:
         return (
-            "There is no score: the labels are boxes, but the model's outputs are not; set "
-            "`detection` to decode them."
+            "the labels are boxes, but the model's outputs are not; set `detection` to decode them."
         )
     if LABELS_FILE not in contents.files or autoencoder:
         return None
     if model.detections:
         return (
-            "There is no score: the model finds boxes, but each label is one class; give `boxes`, "
+            "the model finds boxes, but each label is one class; give `boxes`, "
             "or set `metric` to a function of your own."
         )
     if model.surroundings and model.surroundings.decision:
@@ -194,13 +193,13 @@ def _why_no_default(contents: Contents, model: ModelSummary, autoencoder: bool) 
     is_detector = model.stateful and contents.slices > 1 and semantics.size(model.outputs[0]) == 1
     if is_detector or contents.longest_clip > 1:
         return (
-            "There is no score: the model keeps state and fires at one moment of a clip, which the "
-            "mean of its outputs would hide; set `decision`, or `metric` to a function of your own."
+            "the model listens to a stream and fires at one moment of a clip, which the mean "
+            "of its outputs hides; set `decision`, or `metric` to a function of your own."
         )
     if masks.MaskShape.of(model) and EXPECTED_FILE not in contents.files:
         return (
-            "There is no score: the model's output is an image, but each label is one class; give "
-            "`masks`, or `boxes` and `detection`, or set `metric` to a function of your own."
+            "the model's output is an image, but each label is one class; give `masks`, or "
+            "`boxes` and `detection`, or set `metric` to a function of your own."
         )
     return None
 

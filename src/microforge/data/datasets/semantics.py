@@ -50,5 +50,7 @@ def may_reconstruct(model: ModelSummary) -> bool:
 def fits_class_count(model: ModelSummary, count: int) -> bool:
     outputs = size(model.outputs[0])
     binary = outputs == 1 or may_reconstruct(model)
-    takes_any = outputs_class_number(model) or model.detections is not None
+    shape = model.outputs[0].shape
+    is_image = len(shape) == 4 and sum(extent > 1 for extent in shape) > 1 and not binary
+    takes_any = outputs_class_number(model) or model.detections is not None or is_image
     return count == outputs or (binary and count == 2) or takes_any

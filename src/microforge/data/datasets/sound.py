@@ -1,5 +1,6 @@
 """WAV and FLAC files as people record them, to one channel of int16 at the rate that is wanted."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,11 @@ SUFFIXES = {".wav", ".flac"}
 FULL_SCALE = 2**15
 # A float recording may overshoot a little. More than this is in other units.
 _LOUDEST = 4
+# libsndfile reads what there is of a WAV file, and only logs that the header promised more.
+_PROMISED = re.compile(r"^ *data : (\d+) \(should be (\d+)\)", re.MULTILINE)
+# Some recorders count the header too, and one that writes to a pipe promises the most that it can.
+_HEADER_BYTES, _OPEN_ENDED_BYTES = 64, 0x7F000000
+_UNKNOWN_FRAMES = 2**63 - 1
 
 
 def read_sound(path: Path, rate: int | None, spec: DatasetSpec) -> tuple[Array, int]:
@@ -43,6 +49,11 @@ def _check(file: Any, rate: int, spec: DatasetSpec) -> None:
             f"it has {file.channels} channels; set `channel: mix`, or to a number from 0 to "
             f"{file.channels - 1}"
         )
+    for promised, held in (map(int, sizes) for sizes in _PROMISED.findall(file.extra_info)):
+        if held + _HEADER_BYTES < promised < _OPEN_ENDED_BYTES:
+            raise DataError(f"it is cut short, at {held:,} of {promised:,} bytes; copy it again")
+    if file.frames == _UNKNOWN_FRAMES:
+        raise DataError("it was written to a pipe, and does not give its length; save it again")
     check_sample_size(2 * file.frames * rate // file.samplerate)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from microforge.data.datasets.sample import Array
 from microforge.data.datasets.semantics import dequantise
 from microforge.formats.comparison import Comparison
+from microforge.formats.dataset import metric_file
 from microforge.formats.model import ModelSummary, TensorInfo
 from microforge.formats.reference import SATURATION_FILE, Saturation, StandIn
 from microforge.formats.samples import DATASET_FILE, DatasetSummary, SampleLayout, open_tensors
@@ -96,13 +97,17 @@ def _scores(
         return None if folder is None else score(metric, dataset, folder, model)
 
     device_score = score_of(outputs.device)
-    if metric is None:
-        return {"why_unscored": summary.why_unscored}
+    cause = summary.why_unscored
     if device_score is None:
-        return {}
+        if metric and not summary.random:
+            cause = f"the data set lacks the labels that {metric} needs; see docs/datasets.md."
+        return {"why_unscored": cause and f"There is no score: {cause}"}
+    assert metric
+    may_mislead = cause and not metric_file(metric)
     target = summary.target_for(configured)
     return {
         "metric": metric,
+        "why_unscored": f"The score may mislead: {cause}" if may_mislead else "",
         "score": device_score,
         "reference_score": score_of(outputs.reference),
         "float_score": score_of(outputs.float_model),

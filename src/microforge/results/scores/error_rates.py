@@ -15,22 +15,23 @@ _STEPS = 100
 
 def rate_decisions(
     dataset: Path, outputs: Path, model: ModelSummary, destination: Path
-) -> dict[str, float | None]:
-    """The row's cells. A rate is None without clips of its kind, or without their duration."""
+) -> dict[str, float | str | None]:
+    """A Comparison's fields. A rate is None without clips of its kind, or their duration."""
     results = Results.open(dataset, outputs, model)
     listening, labels = results.listening, results.labels
     if listening is None or labels is None or model.surroundings is None:
         return {}
     should_fire = listening.are_events(labels)
-    quiet_inferences = np.diff(results.layout.starts)[~should_fire].sum()
-    hours = quiet_inferences * (model.surroundings.step_seconds or 0) / 3600
+    # A clip's first inferences cannot fire, which a stream that goes on does not repeat.
+    chances = np.diff(results.layout.starts) - model.surroundings.least_inferences + 1
+    seconds = chances[~should_fire].clip(0).sum() * (model.surroundings.step_seconds or 0)
 
     def rates(threshold: float | None) -> tuple[float | None, float | None, int]:
         missed = (listening.classes(labels, threshold) != labels)[should_fire]
         false = int(listening.firings(threshold)[~should_fire].sum())
         return (
             float(missed.mean()) if missed.size else None,
-            false / hours if hours else None,
+            3600 * false / seconds if seconds else None,
             false,
         )
 
@@ -43,4 +44,10 @@ def rate_decisions(
     )
     header = ("threshold", *_RATES, "false_accepts", "configured")
     write_csv(destination / THRESHOLDS_FILE, [header, *(map(cell_text, line) for line in lines)])
-    return dict(zip(_RATES, rates(None), strict=False))
+    miss_rate, hourly, false = rates(None)
+    events = int(should_fire.sum())
+    found = [] if miss_rate is None else [f"Missed {round(miss_rate * events)} of {events} events."]
+    if not should_fire.all():
+        heard = f" in {seconds:,.4g} s, which is {hourly:,.4g} an hour" if seconds else ""
+        found.append(f"False accepts: {false}{heard}.")
+    return dict(zip(_RATES, (miss_rate, hourly), strict=True)) | {"decided": " ".join(found)}

@@ -126,10 +126,13 @@ def _own_score(file: Path, name: str, results: "Results", folder: Path) -> float
             value = function(tuple(real) if real[1:] else real[0], labels)
     except DataError as error:
         raise CaseError(Status.FAILED, " ".join(f"{error}.".splitlines())) from None
+    value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
     if not isinstance(value, Real | np.bool_):
         raise CaseError(
             Status.FAILED, f"{file}:{name} returned {type(value).__name__}; return one number."
         )
+    if np.isnan(float(value)):
+        raise CaseError(Status.FAILED, f"{file}:{name} returned NaN; return one number.")
     return float(value)
 
 

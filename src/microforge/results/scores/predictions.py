@@ -41,7 +41,8 @@ def write_predictions(
     reconstructs = summary.autoencoder and not (summary.metric or "").startswith("top")
     regresses = labels is None and results.expected is not None
     # A mean over slices that would mislead as a score would as a class, unless it is asked for.
-    is_unsuited = bool(summary.why_unscored and (metric is None or metric_file(metric)))
+    asked = metric or summary.metric
+    is_unsuited = bool(summary.why_unscored and (asked is None or metric_file(asked)))
     has_shapes = results.masks is not None or results.boxes is not None
     is_no_class = has_shapes or model.detections is not None or is_unsuited
     classifies = results.can_classify and not (reconstructs or regresses or is_no_class)

@@ -40,6 +40,8 @@ class BoxedImages:
         if photos and texts and labels in (None, texts) and _holds_texts(texts):
             root, labels = photos, texts
         labels = labels or inside.get(_ROBOFLOW_FILE)
+        if not labels and model.detections and _has_texts_beside_images(root):
+            labels = root
         return cls(root, _read_labels(root, labels, reading)) if labels else None
 
     def samples(self, reading: Reading) -> Iterator[Sample]:
@@ -59,6 +61,12 @@ class BoxedImages:
 
 def _holds_texts(folder: Path) -> bool:
     return folder.is_dir() and any(file.suffix.lower() == ".txt" for file in walk(folder))
+
+
+def _has_texts_beside_images(folder: Path) -> bool:
+    """As Darknet and labelImg save them."""
+    pictures = (file for file in walk(folder) if file.suffix.lower() in images.SUFFIXES)
+    return any(file.with_suffix(".txt").exists() for file in pictures)
 
 
 def _read_labels(root: Path, labels: Path, reading: Reading) -> list[LabelledImage]:

@@ -17,6 +17,8 @@ from microforge.data.datasets.sample import Array, DataError, Reading, listing, 
 MAX_FILE_BYTES = 2**29
 # How far a smaller copy's proportions may be from its original's.
 _PROPORTIONS = 0.03
+# Labels overshoot an edge a little, now and then.
+_FURTHEST, _NOTABLE_SHARE = 1.05, 0.1
 
 _Id = int | str
 _Extent = Annotated[FiniteFloat, Field(ge=0)]
@@ -58,6 +60,8 @@ def read_coco(
         coco = _parse(file)
         classes = _number_categories(coco, reading, class_count)
         entries = _match_images(coco.images, names, reading)
+        if 0 < max((max(each.bbox) for each in coco.annotations), default=0) <= 1:
+            raise DataError("no number of any `bbox` exceeds 1; give them in pixels, as COCO does")
     objects = defaultdict(list)
     for each in coco.annotations:
         if each.category_id in classes:
@@ -71,6 +75,12 @@ def read_coco(
             if len(image.boxes) and not _make_shares(image.boxes[:, 1:5], entry, root / name):
                 turned.append(name)
         labelled.append(image)
+    outside = [bool((box[3:5] > _FURTHEST).any()) for image in labelled for box in image.boxes]
+    if sum(outside) > _NOTABLE_SHARE * len(outside):
+        reading.notes.append(
+            f"{sum(outside)} of {len(outside)} boxes reach beyond their image; check that each "
+            "`bbox` is x, y, width and height, and not two corners."
+        )
     if turned:
         reading.notes.append(
             f"The boxes of {len(turned)} image(s) that EXIF turns are taken to be those of the "
