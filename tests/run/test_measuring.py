@@ -153,8 +153,10 @@ def test_the_host_reports_real_time(tmp_path):
     assert 5 <= result.latency_ms_min < 5000
 
 
-@pytest.mark.parametrize(("board", "slack"), [*((name, 0) for name in EMULATED), ("host", 160)])
-def test_the_stack_is_measured_from_the_call(board, slack, tmp_path):
+@pytest.mark.parametrize("board", [*EMULATED, "host"])
+def test_the_stack_is_measured_from_the_call(board, tmp_path):
+    # With so large a frame, even a leaf saves its return address on Xtensa.
+    slack = {"host": 160, "qemu_xtensa": 16}.get(board, 0)
     body = 'int32_t frame[500]; frame[0] = 1; __asm__ volatile("" : : "r"(frame) : "memory");'
     build = handmade_build(tmp_path, body)
     stack = run_build(build, board, [SAMPLES], tmp_path).measurement.stack_bytes
