@@ -14,6 +14,8 @@ benchmarks:
 
   # The bundled model behind the front end that it was trained with: see docs/audio.md.
   kws_from_sound:
+    # MLPerf Tiny's firmware takes no front end, even where the other benchmarks use it.
+    project_type: host_driven
     dataset: {builtin: kws_clips}
     models:
       bundled:
