@@ -6,7 +6,7 @@ architecture: xtensa
 memory:
   # The window through which constants are read. The default partition has only 1 MiB.
   flash: {origin: 0x3f400000, size: 4M}
-  # What ESP-IDF can link, without Bluetooth. The rest of the chip's RAM is heap, or for code.
-  ram: {origin: 0x3ffb0000, size: 0x2c200}
+  # The most that ESP-IDF's manual allows for static data. The rest is heap, or for code.
+  ram: {origin: 0x3ffb0000, size: 160K}
   stack_bytes: 8K
 runner: export

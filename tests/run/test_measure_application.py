@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from microforge.formats.archive import ARCHIVE_FILE
 from microforge.formats.board import Timeouts
 from microforge.formats.measurement import MEASUREMENT_FILE, Measurement
 from microforge.formats.status import CaseError, Status
+from microforge.run import port_session
 from microforge.workflow.local import run_route
 
 pytestmark = needs("cmake")
@@ -79,7 +81,7 @@ def bench(tmp_path_factory):
 
 
 @pytest.mark.parametrize("sdk", SDKS)
-def test_each_sdks_glue(bench, sdk, tmp_path):
+def test_each_sdks_glue(bench, sdk, tmp_path, monkeypatch, capsys):
     """One test for each, because building takes most of its time."""
     firmware, port = bench.firmware(sdk), tmp_path / "my port"
     with plugged_in(firmware, port, log="1+") as name:
@@ -90,16 +92,20 @@ def test_each_sdks_glue(bench, sdk, tmp_path):
     assert clean.latency_ms == pytest.approx(5, abs=0.003)
     if sdk in ("arduino", "platformio"):
         assert not clean.stack_bytes
-        assert "ram_bytes leaves out the stack" in clean.notes[0]
+        assert "ram_bytes leaves out the stack" in clean.notes[-1]
     else:
-        assert (700 < clean.stack_bytes < 1100, clean.notes) == (True, ())
+        assert 700 < clean.stack_bytes < 1100
+    assert ("The SDK runs the core at" in " ".join(clean.notes)) == (sdk != "zephyr")
     assert status is Status.UNAVAILABLE
     assert "is stale, or another case's: it holds tvmgen_default (fast, for portable" in reason
 
-    with plugged_in(firmware, port, damage=2, reset=6, replug=9) as name:
+    # The third sample finds a saved state, and the fourth also an inference to repeat.
+    monkeypatch.setattr(port_session, "_INFERENCES_BETWEEN_SAVES", 2)
+    with plugged_in(firmware, port, damage=2, reset=5, replug=7) as name:
         troubled = bench.measure(tmp_path / "troubled", name)
     assert troubled.latency_ms == clean.latency_ms
     assert "repeated after a restart or noise: 3" in troubled.notes[0]
+    assert "hung" not in capsys.readouterr().err
 
     with plugged_in(firmware, port, unplug=3) as name:
         status, reason = bench.refusal(tmp_path / "pulled", name, seconds=2)
@@ -120,6 +126,15 @@ def test_an_inference_may_outlast_the_timers_32_bits(tmp_path):
     slow = Bench(tmp_path, summing_build(tmp_path / "own build", 150_000_000))
     with plugged_in(slow.firmware("zephyr"), tmp_path / "port") as name:
         assert slow.measure(tmp_path / "slow", name).latency_ms == pytest.approx(150_000, abs=0.01)
+
+
+def test_an_application_does_not_compile_with_another_exports_library(bench, tmp_path):
+    other = Bench(tmp_path, summing_build(tmp_path / "own build", 1))
+    bench.firmware("arduino"), other.firmware("arduino")
+    library = "exports/arduino/tvmgen_default/src"
+    shutil.copytree(bench.folder / library, tmp_path / library, dirs_exist_ok=True)
+    with pytest.raises(AssertionError, match="is from another export than this application"):
+        build_measure(tmp_path / "exports", "arduino", tmp_path / "mixed")
 
 
 def test_other_firmware_is_quoted(bench, tmp_path):

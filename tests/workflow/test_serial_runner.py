@@ -79,3 +79,9 @@ def test_a_command_flashes_a_chip_whose_model_predicts(tmp_path):
 def test_mistakes_in_the_configuration(settings, message):
     with pytest.raises(ConfigError, match=message):
         list(load_plan(ROOT, {"runner": "serial", **settings}).cases())
+
+
+def test_a_port_without_its_runner_is_not_ignored():
+    with pytest.raises(ConfigError, match="need `runner: serial`"):
+        load_plan(ROOT, {"port": "a"})
+    assert load_plan(ROOT, {"port": "a", "runner": "simulated"}).benchmarks["kws"]

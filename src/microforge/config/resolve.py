@@ -56,6 +56,8 @@ def resolve_boards(
         resolved.append(board)
     if options.runner == "serial":
         check_serial(where, options, resolved)
+    elif "runner" not in options.model_fields_set and (options.port or options.flash_command):
+        raise ConfigError(where, "`port` and `flash_command` need `runner: serial`: add that")
     elif options.runner and all(board.runner.kind != options.runner for board in resolved):
         raise ConfigError(
             where,

@@ -52,6 +52,8 @@ def make_row(
         notes += findings.notes
     if cells.get("runner") == "serial":
         notes += _serial_notes(found)
+        if build and build.state_bytes:
+            cells["runs_per_sample"] = 1
         if build and "ram_bytes" not in cells:
             cells["ram_bytes"] = build.static_ram_bytes + (cells["stack_bytes"] or 0)
     if "firmware" in found and found["firmware"].cells and cells.get("stack_bytes"):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from microforge.firmware.archive import read_archive
 from microforge.firmware.exports.self_test import ExpectedOutput, SelfTest, StoredInput
 from microforge.formats.archive import ARCHIVE_FILE
+from microforge.formats.measurement import MEASUREMENT_FILE, Measurement
 from microforge.formats.model import ModelSummary
 from microforge.formats.reference import StandIn
 from microforge.formats.samples import Role, SampleLayout, by_inference, open_tensors
@@ -45,6 +46,9 @@ def choose_self_test(made: Mapping[str, Path]) -> SelfTest | None:
     run, reference = (
         _tensors(made.get(name), "output", len(model.outputs)) for name in ("run", "reference")
     )
+    # What a user's SDK has built is what the self-test is meant to check.
+    if run and Measurement.read(made["run"] / MEASUREMENT_FILE).runner == "serial":
+        run = None
     known = reference or run
     size = sum(each.size_bytes for each in model.inputs + model.outputs)
     if inputs is None or not known or size > MAX_BYTES:

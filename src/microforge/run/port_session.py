@@ -1,11 +1,13 @@
 """The runner `serial`: a board that holds an export's `measure` application, and may restart."""
 
+import errno
 import re
 import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,8 @@ from microforge.run.session import HELLO, DeviceSession, Inference
 from microforge.run.timeouts import start_seconds
 
 _ATTEMPTS = 3
+# Reading the state is slow on a UART, so it is done this seldom, and the inferences since are kept.
+_INFERENCES_BETWEEN_SAVES = 64
 # How long a port may take to appear, where nothing is known to have restarted its board.
 _PORT_SECONDS = 2.0
 _REOPEN_SECONDS = 0.05
@@ -46,7 +50,8 @@ def open_port_session(archive: Path, board: Board, exports: Path) -> Iterator["P
         try:
             session.connect(start_seconds(board) if runner.flash_command else _PORT_SECONDS)
         except CaseError as error:
-            if error.status is not Status.UNAVAILABLE:
+            is_other_port = isinstance(error, PortError) and error.number != errno.ENOENT
+            if is_other_port or error.status is not Status.UNAVAILABLE:
                 raise
             if runner.flash_command:
                 reason = (
@@ -73,8 +78,9 @@ class PortSession:
         self._device: DeviceSession
         self._about = About()
         self._timer_hz = 0
-        # After the last inference. None is the initial state.
-        self._state: bytes | None = None
+        # None is the initial state.
+        self._saved_state: bytes | None = None
+        self._inputs_since: list[Sequence[NDArray[Any]]] = []
         self._seconds: list[float] = []
         self._mishaps: list[str] = []
 
@@ -89,7 +95,8 @@ class PortSession:
             raise _unavailable(
                 f"The firmware on {self._port} is stale, or another case's: it holds "
                 f"{self._about.name or 'a model'}, from the archive {identity:08x}, "
-                f"and this case's archive is {self._archive.identity:08x}."
+                f"and this case's is {self._archive.identity:08x}, which also depends on the "
+                "board and the options."
             )
         if not (self._timer_hz and self._about.step_ticks):
             raise CaseError(
@@ -101,14 +108,19 @@ class PortSession:
     def infer(
         self, inputs: Sequence[NDArray[Any]], runs: int, resets: bool
     ) -> tuple[list[Inference], list[NDArray[Any]]]:
-        """As `DeviceSession.infer`."""
+        """As `DeviceSession.infer`, but a model with state runs once, to spare sending it."""
+        has_state = self._device.build.state_bytes > 0
+        if resets:
+            self._saved_state, self._inputs_since = None, []
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 if attempt > 1:
                     self._resume()
-                inferences, outputs = self._device.infer(inputs, runs, resets)
-                if self._device.build.state_bytes:
-                    self._state = self._device.read_state()
+                inferences, outputs = self._device.infer(inputs, 1 if has_state else runs, resets)
+                if len(self._inputs_since) + 1 >= _INFERENCES_BETWEEN_SAVES:
+                    self._saved_state, self._inputs_since = self._device.read_state(), []
+                elif has_state:
+                    self._inputs_since.append(inputs)
                 break
             except LinkError as error:
                 print(f"Attempt {attempt} at an inference: {error.reason}", file=sys.stderr)
@@ -116,6 +128,9 @@ class PortSession:
                     reason = f"{error.reason} One inference was tried {_ATTEMPTS} times."
                     raise CaseError(Status.FAILED, reason) from error
                 self._mishaps.append(error.reason)
+        # No inference takes no time, whatever a coarse timer reads.
+        step = self._about.step_ticks / self._timer_hz
+        inferences = [replace(each, seconds=max(each.seconds or 0, step)) for each in inferences]
         self._seconds += [each.seconds or 0.0 for each in inferences]
         return inferences, outputs
 
@@ -133,7 +148,9 @@ class PortSession:
                 f"The board's timer steps by {step * 1000:.3g} ms, so each time may be off by that."
             )
         expected_hz = board.clock_hz if board.chip else None
-        if about.cpu_hz and expected_hz and abs(about.cpu_hz / expected_hz - 1) > _NOTABLE_SHARE:
+        if about.cpu_hz and not expected_hz:
+            notes.append(f"The SDK runs the core at {about.cpu_hz / 1e6:g} MHz.")
+        elif about.cpu_hz and expected_hz and abs(about.cpu_hz / expected_hz - 1) > _NOTABLE_SHARE:
             notes.append(
                 f"The SDK runs the core at {about.cpu_hz / 1e6:g} MHz, but predicted_latency_ms is "
                 f"for {expected_hz / 1e6:g} MHz; extend {board.name} with that clock_hz."
@@ -157,8 +174,10 @@ class PortSession:
             if isinstance(error, PortError) or isinstance(error.__cause__, TimeoutError):
                 after = f"It was not back within {start_seconds(self._board):g} s (start_timeout)."
             raise CaseError(Status.FAILED, f"{self._mishaps[-1]} {after}") from error
-        if self._state is not None:
-            self._device.write_state(self._state)
+        if self._saved_state is not None:
+            self._device.write_state(self._saved_state)
+        for inputs in self._inputs_since:
+            self._device.infer(inputs, 1, resets=False)
 
     def _greeted_channel(self, port_seconds: float) -> PortChannel:
         """Opening a port may reset its board, and a USB port then vanishes for a while."""

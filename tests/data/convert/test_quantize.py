@@ -234,7 +234,7 @@ def test_a_recurrent_layers_flash_does_not_grow_with_its_steps(name, quantize, t
         ).values()
         return report.constant_bytes, len(report.layers)
 
-    assert flash(200) == pytest.approx(flash(5), rel=0.02)
+    assert all(long <= 1.02 * short for long, short in zip(flash(200), flash(5), strict=True))
 
 
 def error_in(quantize, model, inputs, tmp_path):

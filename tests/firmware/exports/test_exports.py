@@ -247,3 +247,13 @@ def test_equal_archives_give_equal_exports(tmp_path):
     first, second = (files(export_handmade(tmp_path / name)) for name in ("here", "else where"))
     assert first == second
     assert {path.parts[0] for path in first} == set(KINDS)
+
+
+def test_zephyrs_minimal_math_header_declares_libm_rightly(tmp_path):
+    """GCC knows each function's type, and objects to any other."""
+    library = export_handmade(tmp_path) / "zephyr/tvmgen_default"
+    (tmp_path / "kernel.c").write_text(
+        "#include <math.h>\nlong f(float x) { return lroundf(sinhf(x)) + signbit(x); }\n"
+    )
+    flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-nostdinc", "-fsyntax-only"]
+    call("arm-none-eabi-gcc", *flags, f"-I{library / 'minimal_libc'}", tmp_path / "kernel.c")

@@ -20,6 +20,7 @@ from microforge.firmware.archive import export_archive
 from microforge.firmware.exports.self_test import ExpectedOutput, SelfTest, StoredInput
 from microforge.formats.archive import ExportOptions
 from microforge.formats.build import REPORT_FILE, BuildReport
+from microforge.formats.measurement import MEASUREMENT_FILE, Measurement
 from microforge.formats.reference import STAND_IN_FILE, StandIn
 from microforge.formats.samples import SLICES_FILE
 from microforge.formats.surroundings import AudioInput, Surroundings
@@ -90,7 +91,10 @@ def test_a_models_error_fails_it(tmp_path):
 
 
 def test_it_does_not_pass_without_a_sample(tmp_path):
-    assert example(export_handmade(tmp_path))[2] == "none, because no sample was stored"
+    assert (
+        example(export_handmade(tmp_path))[2]
+        == "none, as no outputs are known, or a sample is too large"
+    )
 
 
 def test_a_case_stores_its_sample_and_fused_multiply_adds_fail(tmp_path):
@@ -117,7 +121,17 @@ def test_a_case_stores_its_sample_and_fused_multiply_adds_fail(tmp_path):
     assert b"self-test: FAIL" in done.stdout + done.stderr
 
 
-def choose(folder, inputs, *, clips=None, summary=None, stand_in=None, fields=None, **outputs):
+def choose(
+    folder,
+    inputs,
+    *,
+    clips=None,
+    summary=None,
+    stand_in=None,
+    fields=None,
+    runner="qemu",
+    **outputs,
+):
     """`outputs` are those of the `run` and of the `reference`, an inference a row."""
     build = handmade_build(folder / "archive", **(fields or {}))
     report = BuildReport.read(build / REPORT_FILE)
@@ -129,6 +143,12 @@ def choose(folder, inputs, *, clips=None, summary=None, stand_in=None, fields=No
         role, first = ("input", model.inputs) if name == "dataset" else ("output", model.outputs)
         if values is not None:
             np.save(folder / name / f"{role}_0.npy", np.array(values, first[0].dtype)[:, None])
+    if "run" in outputs:
+        times = {f"latency_ms{end}": 1 for end in ("", "_min", "_max", "_mean", "_stddev")}
+        measured = {"inferences": 1, "instructions": None, "stack_bytes": 8, **times}
+        Measurement(runner=runner, latency_source="timer", **measured).write(
+            folder / "run" / MEASUREMENT_FILE
+        )
     if clips:
         np.save(folder / "dataset" / SLICES_FILE, clips)
     if stand_in:
@@ -164,6 +184,13 @@ def test_what_is_expected_and_how_closely(tmp_path, outputs, fields, expected, o
     chosen = choose(tmp_path, TRUE, summary=summary, fields=FLOATS | fields, **outputs)
     assert chosen.outputs[0].values.tobytes() == np.array(expected, "float32").tobytes()
     assert (chosen.outputs[0].relative, chosen.origin.endswith(origin)) == (relative, True)
+
+
+def test_a_users_own_firmware_is_not_believed(tmp_path):
+    given = {"summary": {"float_arithmetic": True}, "fields": FLOATS, "runner": "serial"}
+    chosen = choose(tmp_path / "a", TRUE, reference=TRUE, run=NEAR, **given)
+    assert chosen.outputs[0].values.tolist() == TRUE
+    assert choose(tmp_path / "b", TRUE, reference=None, run=NEAR, **given) is None
 
 
 def test_a_stand_in_for_the_reference_brings_its_tolerance(tmp_path):

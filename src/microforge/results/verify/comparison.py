@@ -120,7 +120,7 @@ def unreached_boards(old: RecordedRun, new: RecordedRun) -> list[str]:
 
 
 def _is_unreached(row: Mapping[str, str], new_row: Mapping[str, str]) -> bool:
-    return row["runner"] == "serial" and new_row["status"] == Status.UNAVAILABLE
+    return row.get("runner") == "serial" and new_row["status"] == Status.UNAVAILABLE
 
 
 def _before_the_board(old: CaseHistory, new: CaseHistory) -> CaseHistory:

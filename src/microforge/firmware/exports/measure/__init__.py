@@ -22,11 +22,13 @@ class _Layout:
     sources: str
     glue: str
     entry: str
+    # Of the library.
+    headers: str = "include"
 
 
 _LAYOUTS = {
     "zephyr": _Layout("measure", "src", "zephyr.c", "main.c"),
-    "arduino": _Layout("examples/Measure", "", "arduino.cpp", "Measure.ino"),
+    "arduino": _Layout("examples/Measure", "", "arduino.cpp", "Measure.ino", "src"),
     "platformio": _Layout("examples/Measure", "src", "arduino.cpp", "main.cpp"),
     "esp_idf": _Layout("examples/measure", "main", "esp_idf.c", "main.c"),
     "pico_sdk": _Layout("measure", "", "pico_sdk.c", "main.c"),
@@ -42,13 +44,17 @@ def measure_files(
     code = portable_harness(model)
     code |= {name: (_HERE / name).read_bytes() for name in ("sdk.h", "sdk_port.c")}
     code[layout.entry] = (_HERE / "glue" / layout.glue).read_bytes()
-    context = {**context, "measure_sources": sorted(name for name in code if name.endswith(".c"))}
+    sources = sorted(name for name in code if name.endswith(".c"))
+    context = {**context, "measure_sources": sources, "identity": f"{model.identity:#010x}u"}
 
     def render(template: str) -> bytes:
         return environment.get_template(template).render(context).encode()
 
     code["model.h"] = render(f"{_TEMPLATES}/model.h.jinja") + code["model.h"]
     files = {Path(layout.folder, layout.sources, name): text for name, text in code.items()}
+    files[Path(layout.headers, f"{context['prefix']}_archive.h")] = render(
+        f"{_TEMPLATES}/archive.h.jinja"
+    )
     for template in map(Path, environment.list_templates(["j2"])):
         if template.is_relative_to(own := Path(_TEMPLATES, kind)):
             name = template.relative_to(own).with_suffix("")

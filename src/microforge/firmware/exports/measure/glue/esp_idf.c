@@ -30,8 +30,8 @@
 #define BUFFER_BYTES 1024
 #define WINDOW_BYTES 256
 
-/* Replies go to the port that was last heard from. */
-static bool is_on_usb;
+/* Replies go to the port that was last heard from, and before that to both. */
+static bool is_on_usb, has_heard;
 
 static int read_from(bool usb, uint8_t *data, size_t most, TickType_t patience) {
 #ifdef HAS_USB
@@ -54,6 +54,7 @@ static size_t read_port(uint8_t *data, size_t most) {
       is_on_usb = !is_on_usb;
     }
     if (count > 0) {
+      has_heard = true;
       return (size_t)count;
     }
   }
@@ -62,14 +63,13 @@ static size_t read_port(uint8_t *data, size_t most) {
 static void write_port(const uint8_t *data, size_t size) {
 #ifdef HAS_USB
   /* If the host has gone, the rest is dropped. */
-  while (is_on_usb && size) {
-    const size_t wanted = size < WINDOW_BYTES ? size : WINDOW_BYTES;
-    const int count = usb_serial_jtag_write_bytes(data, wanted, pdMS_TO_TICKS(1000));
+  for (size_t sent = 0; (is_on_usb || !has_heard) && sent < size;) {
+    const size_t wanted = size - sent < WINDOW_BYTES ? size - sent : WINDOW_BYTES;
+    const int count = usb_serial_jtag_write_bytes(data + sent, wanted, pdMS_TO_TICKS(1000));
     if (count <= 0) {
-      return;
+      break;
     }
-    data += count;
-    size -= (size_t)count;
+    sent += (size_t)count;
   }
 #endif
 #ifdef HAS_UART

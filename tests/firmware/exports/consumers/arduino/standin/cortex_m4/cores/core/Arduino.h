@@ -7,7 +7,6 @@
 #define F_CPU 64000000
 
 static struct {
-  operator bool() { return true; }
   void println(const char *text) { puts(text); }
   void println(long value) { printf("%ld\n", value); }
   void println(double value, int digits) { printf("%.*f\n", digits, value); }
