@@ -89,6 +89,7 @@ def test_small_is_tried_only_where_it_may_fit(monkeypatch):
         ([], "Give one model"),
         (["absent.tflite"], "absent.tflite"),
         (["kws.tflite", "--board", "mps2_an386"], "unknown chip 'mps2_an386'"),
+        (["kws.tflite", "--board", "esp32"], "esp32 has no model of its time"),
         (["kws.tflite", "--max-latency", "soon"], "'soon' is no time"),
         (["kws.tflite", "--max-latency", "1,5"], "'1,5' is no time"),
         (["kws.tflite", "--max-latency", "0"], "'0' is no time"),

@@ -53,8 +53,14 @@ class FitRequest:
         self._options, self._path = options, locate(models[0], options.directory)
         self.max_latency_ms: float | None = options.max_latency
 
-        chips = {name: b for name, b in known_boards(options.directory).items() if b.chip}
+        boards = known_boards(options.directory)
+        chips = {name: board for name, board in boards.items() if board.chip}
         for name in (name for name in options.board or () if name not in chips):
+            if name in boards and boards[name].exports_only:
+                raise CommandError(
+                    f"--board: {name} has no model of its time. `microforge run --board {name}` "
+                    "shows whether the model fits, and docs/measure.md how to time it."
+                )
             raise CommandError(f"--board: {unknown('chip', name, chips)}.")
         self.boards = {name: chips[name] for name in options.board or sorted(chips)}
 

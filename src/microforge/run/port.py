@@ -2,7 +2,6 @@
 
 import errno
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from serial.tools import list_ports
 
-from microforge.formats.status import CaseError, Status
+from microforge.run.busy_wait import BusyWait
 from microforge.run.runners.probes import Probe, try_lock
 from microforge.run.serial_link import PortError, SerialLink
 
@@ -24,7 +23,7 @@ _MOST_PORTS_NAMED = 5
 def hold_port(port: str, busy_seconds: float) -> Iterator[None]:
     """Under the name given too, because a link to a port is gone while its board restarts."""
     names = {os.path.abspath(port), os.path.realpath(port)}  # noqa: PTH100
-    deadline, has_waited = time.monotonic() + busy_seconds, False
+    wait = BusyWait(busy_seconds)
     while True:
         with ExitStack() as locks:
             for name in names:
@@ -34,16 +33,7 @@ def hold_port(port: str, busy_seconds: float) -> Iterator[None]:
             else:
                 yield
                 return
-        if time.monotonic() > deadline:
-            raise CaseError(
-                Status.UNAVAILABLE,
-                f"Another job has held {port} for {busy_seconds:g} s; "
-                "end that job, or raise busy_timeout.",
-            )
-        if not has_waited:
-            print(f"Waiting for {port}: another job holds it.", file=sys.stderr)
-        has_waited = True
-        time.sleep(_POLL_SECONDS)
+        wait.pause(port)
 
 
 def open_port(port: str, baud_rate: int, deadline: float) -> SerialLink:

@@ -90,6 +90,12 @@ class Geometry:
 class Product(Geometry):
     filters: Filters
 
+    def weight_blocks(self, size: int) -> NDArray[np.int8]:
+        """As [group, block, tap, filter of the block], with zeros to fill the last block."""
+        weights = self.filters.weights.reshape(self.groups, self.group_filters, -1)
+        padded = np.pad(weights, [(0, 0), (0, -self.group_filters % size), (0, 0)])
+        return padded.reshape(self.groups, -1, size, self.patch_size).swapaxes(2, 3)
+
 
 def geometry_of(layer: Layer, operation: Conv | Dense | Depthwise) -> Geometry:
     """A depthwise convolution must have one channel."""

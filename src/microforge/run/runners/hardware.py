@@ -2,9 +2,7 @@
 
 import os
 import shlex
-import sys
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,13 +11,13 @@ from pathlib import Path
 from microforge.formats.board import Board
 from microforge.formats.runner import ChipId, HardwareRunner
 from microforge.formats.status import CaseError, Status
+from microforge.run.busy_wait import BusyWait
 from microforge.run.link import Link
 from microforge.run.runners import openocd
 from microforge.run.runners.gdb import GdbTarget
 from microforge.run.runners.probes import Probe, attached_probes, is_wanted, try_lock
 from microforge.run.serial_link import SerialLink
 
-_POLL_SECONDS = 0.1
 # A J-Link on a board corrupts longer USB packets while its mass storage is on. Each write is a
 # packet of its own, and USB carries these far faster than any UART does.
 _LONGEST_WRITE_BYTES = 64
@@ -95,9 +93,8 @@ def _offering_the_estimate(board: Board) -> Iterator[None]:
 
 
 def _take_any(board: Board, runner: HardwareRunner) -> Hold:
-    deadline = time.monotonic() + board.timeouts.busy
+    wait = BusyWait(board.timeouts.busy)
     unfit: dict[Probe, CaseError] = {}
-    has_waited = False
     while True:
         attached = attached_probes(runner)
         probes = [probe for probe in attached if is_wanted(probe, runner) and probe not in unfit]
@@ -116,16 +113,7 @@ def _take_any(board: Board, runner: HardwareRunner) -> Hold:
                 else:
                     return held
         if busy := ", ".join(probe.name for probe in probes if probe not in unfit):
-            if time.monotonic() > deadline:
-                raise CaseError(
-                    Status.UNAVAILABLE,
-                    f"Another job has held {board.name} ({busy}) for {board.timeouts.busy:g} s; "
-                    "end that job, or raise busy_timeout.",
-                )
-            if not has_waited:
-                print(f"Waiting for {board.name} ({busy}): another job holds it.", file=sys.stderr)
-            has_waited = True
-            time.sleep(_POLL_SECONDS)
+            wait.pause(f"{board.name} ({busy})")
 
 
 def _take(probe: Probe) -> Hold | None:

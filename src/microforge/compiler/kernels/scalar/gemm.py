@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from microforge.compiler.ir.builder import KernelBuilder, View
 from microforge.compiler.ir.expr import Expr, call, minimum
 from microforge.compiler.ir.graph import Layer
@@ -52,7 +50,8 @@ class ScalarGemm(ProductStrategy):
     def write(self, k: KernelBuilder, band: int | None) -> None:
         product, size = self.product, self.product.patch_size
         walk = TileLoops(k, product, self.pixels, band)
-        weights, requantizer = self._weights(k), Requantizer(k, product.filters)
+        weights = k.constant("weights", product.weight_blocks(self.filters))
+        requantizer = Requantizer(k, product.filters)
         stride = product.patch_stride
         patches = k.scratch("patches", "int8", (self.pixels, size)) if stride is None else None
         walk.allow_overlap(copies_first=patches is not None)
@@ -66,14 +65,6 @@ class ScalarGemm(ProductStrategy):
                 shape = pixels, product.output_shape[3]
                 results = k.pointer("results", walk.output_address(tile, slot), "int8", shape)
                 self._multiply(k, rows, weights, requantizer, tile.group, results)
-
-    def _weights(self, k: KernelBuilder) -> View:
-        """As [group, block, tap, filter of the block], with zeros to fill the last block."""
-        product = self.product
-        weights = product.filters.weights.reshape(product.groups, product.group_filters, -1)
-        padded = np.pad(weights, [(0, 0), (0, -product.group_filters % self.filters), (0, 0)])
-        blocks = padded.reshape(product.groups, -1, self.filters, product.patch_size)
-        return k.constant("weights", blocks.swapaxes(2, 3))
 
     def _multiply(
         self,

@@ -46,7 +46,8 @@ class HalfwordGemm(ProductStrategy):
     def write(self, k: KernelBuilder, band: int | None) -> None:
         product, size = self.product, self.product.patch_size
         walk = TileLoops(k, product, self.pixels, band)
-        weights, requantizer = self._weights(k), Requantizer(k, product.filters)
+        weights = k.constant("weights", product.weight_blocks(self.filters).view(np.uint8) ^ 0x80)
+        requantizer = Requantizer(k, product.filters)
         columns = k.scratch("columns", "int16", (size, self.pixels))
         starts = k.scratch("starts", "int32", (self.pixels,))
         copy = None if product.patch_stride else k.scratch("copy", "int8", (size,))
@@ -59,14 +60,6 @@ class HalfwordGemm(ProductStrategy):
             for block in k.loop("block", weights.shape[1]):
                 sums = self._multiply(k, columns, starts, weights, tile.group, block)
                 self._finish(k, walk, tile, block, sums, requantizer)
-
-    def _weights(self, k: KernelBuilder) -> View:
-        """As [group, block, tap, filter of the block], with zeros to fill the last block."""
-        product = self.product
-        weights = product.filters.weights.reshape(product.groups, product.group_filters, -1)
-        padded = np.pad(weights, [(0, 0), (0, -product.group_filters % self.filters), (0, 0)])
-        blocks = padded.reshape(product.groups, -1, self.filters, product.patch_size)
-        return k.constant("weights", blocks.swapaxes(2, 3).view(np.uint8) ^ 0x80)
 
     def _multiply(
         self, k: KernelBuilder, columns: View, starts: View, weights: View, group: Expr, block: Expr
