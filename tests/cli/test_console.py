@@ -39,6 +39,7 @@ def test_a_log_gets_a_refusal_at_once_and_then_the_table(tmp_path):
     assert "Build: both door host fast" in log.read_text()
 
 
+@pytest.mark.full
 def test_a_board_that_is_not_attached_is_announced_once(tmp_path):
     Path("config/boards").mkdir(parents=True)
     absent = "extends: nrf52840dk\nrunner: {usb_ids: ['0000:0000']}\n"
@@ -47,6 +48,7 @@ def test_a_board_that_is_not_attached_is_announced_once(tmp_path):
     assert result.output.count("absent fast is unavailable") == 1, result.output
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("words", "status", "advice"),
     [

@@ -54,7 +54,9 @@ def extreme_conv(n, x, taps):
     return n.operator("CONV_2D", inputs, result, options("Conv2D", padding=Padding.SAME, **fields))
 
 
-@pytest.mark.parametrize("board", ["mps2_an386", "mps2_an500", "qemu_riscv32"])
+@pytest.mark.parametrize(
+    "board", ["mps2_an386", pytest.param("mps2_an500", marks=pytest.mark.full), "qemu_riscv32"]
+)
 def test_winograd(board, tmp_path, monkeypatch):
     n = Network(1)
     # In a chain, so that outputs overlap inputs.

@@ -183,6 +183,7 @@ def test_int16_and_transposed_layers(seed, toolchain, cflags, tmp_path):
         assert [i for i, output in enumerate(actual) if (output != expected[i]).any()] == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("toolchain", "cflags"),
     [

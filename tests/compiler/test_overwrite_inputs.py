@@ -56,6 +56,7 @@ def test_the_saving_is_in_the_firmware_that_runs(model, tmp_path):
     assert linked[0] - linked[1] >= reported[0] - reported[1]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("lends", [False, True])
 def test_repeated_runs_each_get_their_inputs(model, tmp_path, lends):
     imported, inputs, expected = model

@@ -84,7 +84,7 @@ def recurrent_layers(d):
     [
         (M4, "dsp", 4, 3),
         pytest.param(M55, "mve", 6, 3, marks=needs_clang),
-        ("qemu_riscv32", "scalar", 3, 0),
+        pytest.param("qemu_riscv32", "scalar", 3, 0, marks=pytest.mark.full),
     ],
 )
 def test_projected_layers_are_exact(board, family, lstms, svdfs, tmp_path):

@@ -72,6 +72,7 @@ def test_fast_with_dead_filters_kept(ours):
     assert vars(kept) == near(documented("vww", "`fast`, dead filters kept"))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("benchmark", MODELS)
 def test_small_on_the_m4(benchmark, ours):
     small, cmsis = ours(benchmark, M4, "small"), peer("tflm_cmsis_nn", M4, benchmark)

@@ -108,6 +108,7 @@ def test_the_c_library_copies_and_fills_by_the_word(board, tmp_path):
     assert 100 < result.measurement.instructions < 6000
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("board", EMULATED)
 def test_all_of_a_boards_memory_is_there(board, tmp_path):
     """An address that mirrors another would overwrite the harness, or the stack."""

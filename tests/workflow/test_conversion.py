@@ -28,6 +28,7 @@ def test_a_keras_model_shows_its_float_score_beside_the_devices(tmp_path):
     assert (row["status"], row["score"], row["float_score"]) == ("ok", "0.75", "1")
 
 
+@pytest.mark.full
 def test_mixed_recovers_the_score_in_fewer_cycles_and_the_report_points_at_the_cause(tmp_path):
     model, inputs, labels, guilty = sensitive_model(samples=40, side=12)
     onnx.save(model, tmp_path / "my model.onnx")

@@ -20,6 +20,7 @@ from support.workflow import Workspace, copy_workflow, tiny_workspace
 TABLE = "results/front door.csv"
 
 
+@pytest.mark.full
 def test_stand_ins_are_announced_recorded_and_given_up(tmp_path):
     bare, space = bare_path(tmp_path / "bin"), tiny_workspace(tmp_path / "work")
     result = space.run(PATH=bare)

@@ -7,6 +7,7 @@ import shutil
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 from support.dense_model import IDENTITY, ROTATE, dense_model
 from support.workflow import INPUTS, MODEL, SHA256, copy_workflow, started, tiny_workspace
 
@@ -118,6 +119,7 @@ def test_each_case_gets_its_row_and_only_what_may_mend_is_tried_again(tmp_path):
         assert ours.read_bytes() == theirs.read_bytes()
 
 
+@pytest.mark.full
 def test_a_change_reruns_its_stage_and_what_follows(tmp_path):
     workflow = copy_workflow(tmp_path / "check out")
     library = workflow / "src/microforge"
@@ -176,6 +178,7 @@ def test_a_mismatch_names_its_layer_and_fails_every_run(tmp_path):
     assert started(result) == FROM_BUILD
 
 
+@pytest.mark.full
 def test_a_run_without_an_ok_row_fails_again(tmp_path):
     space = tiny_workspace(tmp_path, {"page": "page.tflite"})
     (tmp_path / "page.tflite").write_text("<!DOCTYPE html><title>404</title>")

@@ -42,6 +42,7 @@ def test_an_esp32_is_exported_and_then_measured(tmp_path):
     assert "run_samples_attached" in started(space.run("--dry-run", "--forcerun", "run_samples"))
 
 
+@pytest.mark.full
 @needs("cmake")
 def test_a_command_flashes_a_chip_whose_model_predicts(tmp_path):
     firmware, port = tmp_path / "build/measure/tvmgen_default_measure", tmp_path / "port"

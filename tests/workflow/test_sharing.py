@@ -67,6 +67,7 @@ def test_the_cache_serves_another_checkout_and_keeps_no_failure(tmp_path):
     assert run("offline", mirror="../mirror")[1].returncode == 0
 
 
+@pytest.mark.full
 def test_another_workflow_imports_this_one(tmp_path):
     (tmp_path / "mirror/models.invalid").mkdir(parents=True)
     (tmp_path / "mirror/models.invalid/m.tflite").write_bytes(MODEL)

@@ -7,6 +7,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 import yaml
 from support.shared import ROOT
 from support.workflow import tiny_workspace
@@ -22,6 +23,7 @@ def test_the_plugin_reads_every_setting_of_the_profile():
     assert [name for name in names if not re.search(rf"settings\.{name}\b", source)] == []
 
 
+@pytest.mark.full
 def test_the_manuals_way_to_name_an_account_reaches_sbatch(tmp_path):
     manual = (ROOT / "docs/cluster.md").read_text(encoding="utf-8")
     arguments = shlex.split(re.search(r"`(--default-resources [^`]*)`", manual)[1])

@@ -42,6 +42,7 @@ def test_what_was_made_elsewhere_is_made_again(finished, tmp_path, kept):
     assert {"import_model", "build_firmware", "aggregate"} <= space.planned()
 
 
+@pytest.mark.full
 def test_results_are_current_without_work_but_not_once_others_replace_them(finished, tmp_path):
     space = tiny_workspace(tmp_path, boards="host")
     (tmp_path / "my model.tflite").write_bytes(dense_model(IDENTITY))
@@ -68,6 +69,7 @@ def test_an_artifact_that_was_moved_away_is_made_again(finished):
         moved.rename(exports)
 
 
+@pytest.mark.full
 def test_editing_what_a_users_file_includes_or_imports_reruns_its_stage(tmp_path):
     (tmp_path / "prepare.py").write_text("from scaling import same as f")
     (tmp_path / "scaling.py").write_text("def same(x): return x")
@@ -84,6 +86,7 @@ def test_editing_what_a_users_file_includes_or_imports_reruns_its_stage(tmp_path
     assert space.planned() & stages == {"build_firmware", "prepare_dataset"}
 
 
+@pytest.mark.full
 def test_a_download_that_was_cut_short_fails_its_row_and_is_fetched_again(tmp_path):
     data = b"a,b,c,d,label\n" + b"1,0,0,0,1\n" * 12
     (tmp_path / "mirror/data.invalid").mkdir(parents=True)

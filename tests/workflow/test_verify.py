@@ -29,6 +29,7 @@ def write_compiler(path, version, flags=""):
     path.chmod(0o755)
 
 
+@pytest.mark.full
 def test_a_table_is_reproduced_until_its_compiler_changes(tmp_path):
     settings = {"boards": ["host"], "toolchain": "../my cc", "shards": 2}
     space = tiny_workspace(tmp_path / "a b", **settings, budgets={"score": 0.8})
@@ -116,6 +117,7 @@ def test_only_the_table_its_manifest_and_the_inputs_are_needed(tmp_path):
     assert "is damaged" in result.stderr
 
 
+@pytest.mark.full
 def test_a_manifest_plans_only_the_cases_of_its_table(tmp_path, monkeypatch):
     boards = {"boards": ["host", "mps2_an386"], "board_variants": {"host": "small"}}
     space = tiny_workspace(tmp_path, **boards, samples=1)

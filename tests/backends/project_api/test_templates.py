@@ -53,6 +53,7 @@ def test_until(until, done, tmp_path):
     assert [path.name for path in (tmp_path / "out" / "template").glob("*.json")] == done
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("fault", "steps", "said"),
     [

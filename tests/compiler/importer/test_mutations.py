@@ -183,7 +183,7 @@ def check_run(seed, content, summary, folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(800), pytest.param(range(800, 12000), marks=pytest.mark.full)], ids=str
+    "seeds", [range(300), pytest.param(range(300, 12000), marks=pytest.mark.full)], ids=str
 )
 def test_mutants_are_refused_or_compiled(seeds, tmp_path):
     assert 0.1 < sum(1 for _ in accepted(seeds, tmp_path)) / len(seeds) < 0.7

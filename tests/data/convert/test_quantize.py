@@ -218,6 +218,7 @@ def recurrent(name, steps):
     return net.model(net.ReduceMean(sequence, axes=[0], keepdims=0))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("name", "quantize"), [("GRU", "int8"), ("LSTM", "int16x8"), ("LSTM", "none")]
 )

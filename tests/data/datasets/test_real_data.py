@@ -38,6 +38,7 @@ def test_the_bundled_model_knows_its_words(tmp_path):
     assert found > 0.8
 
 
+@pytest.mark.full
 @needs_shared
 @pytest.mark.parametrize(
     ("model", "settings", "samples", "wanted"),

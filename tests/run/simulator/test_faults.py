@@ -82,6 +82,7 @@ def failure(device, deed, **options):
     return caught.value.reason
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("board", EMULATED_LIKE)
 @pytest.mark.parametrize("deed", ["trap", "undefined", "wild load", "wild store", "recurse"])
 def test_a_crash_gets_qemus_words_whether_timed_or_not(device_of, board, deed):

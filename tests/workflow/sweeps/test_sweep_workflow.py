@@ -16,6 +16,7 @@ GRID = [
 ]
 
 
+@pytest.mark.full
 def test_from_a_grid_to_the_table_the_report_and_its_verification(tmp_path):
     space = Workspace(tmp_path / "my work")
     space.configure(benchmarks={"my shapes": {"grid": GRID}})

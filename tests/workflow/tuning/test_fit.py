@@ -36,6 +36,7 @@ def small(imported):
     return Trials(imported, BOARD).whole(BuildOptions(variant="small", instruction_set="dsp"), {})
 
 
+@pytest.mark.full
 def test_fast_fits_wherever_small_does_and_is_no_slower(imported, small, tmp_path):
     options = fast(ram_limit=small.ram_bytes, flash_limit=small.flash_bytes)
     aim = tune_kernels(imported, options, BOARD).aim
