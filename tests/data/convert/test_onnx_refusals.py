@@ -216,6 +216,17 @@ def mutated(model, random):
     return model.SerializeToString()
 
 
+def without_dead_nodes(model):
+    """Damage to a node that no output needs does no harm, yet ONNX Runtime refuses it."""
+    needed = {each.name for each in model.graph.output}
+    for node in reversed([*model.graph.node]):
+        if needed.isdisjoint(node.output):
+            model.graph.node.remove(node)
+        else:
+            needed.update(filter(None, node.input))
+    return model
+
+
 @pytest.mark.parametrize(
     "seed", [*range(8), *(pytest.param(n, marks=pytest.mark.full) for n in range(8, 60))]
 )
@@ -232,7 +243,7 @@ def test_a_mutated_file_is_refused_clearly_or_runs_right(seed, tmp_path):
             assert "\n" not in error.reason
             refused += 1
             continue
-        model = onnx.load(file)
+        model = without_dead_nodes(onnx.load(file))
         model.ir_version = min(model.ir_version, sound.ir_version)
         inputs = normal_inputs(model, 2)
         wanted = runtime_outputs(model, inputs)[0]
