@@ -171,18 +171,30 @@ def test_a_large_layer_is_never_whole_in_ram_and_layers_still_fuse(tmp_path):
     assert report.workspace_bytes < 128 * 64 * 4 / 2
 
 
-@pytest.mark.parametrize("variant", ["fast", pytest.param("fastest", marks=pytest.mark.full)])
-def test_flash_buys_the_ordinary_kernels(variant, tmp_path):
+def floats(d, shape, axis):
+    return d.writer.constant(d.values(shape, "float32")[0])
+
+
+@pytest.mark.parametrize(
+    ("variant", "large_layers", "is_expanded"),
+    [
+        # The ordinary kernel widens its weights, which is more than so small a model can spare.
+        ("fast", 0, [False, False, False, False]),
+        ("fast", 3, [True, False, False, False]),
+        pytest.param("fastest", 0, [True, True, True, True], marks=pytest.mark.full),
+    ],
+)
+def test_flash_buys_the_ordinary_kernels(variant, large_layers, is_expanded, tmp_path):
     d = Draw(0)
     layers = [("depthwise", "int8", narrow), ("dense", "int8", narrow)]
     layers += [
         ("conv", "float32", dequantized(int8, zero=4)),
         ("transposed", "int8", partial(tables, bits=2)),
+        *[("pointwise", "float32", floats)] * large_layers,
     ]
     content = d.writer.finish(*(weighted(d, *own) for own in layers))
     (report,) = assert_same_bits(content, d.inputs, tmp_path, [("mps2_an386", variant)])
-    is_expanded = ["expanded" in layer.kernel for layer in report.layers]
-    assert is_expanded == [True, *[variant == "fastest"] * 3]
+    assert ["expanded" in layer.kernel for layer in report.layers[:4]] == is_expanded
 
 
 def test_weights_stay_compact_through_a_reshape_and_a_transpose(tmp_path):

@@ -54,7 +54,7 @@ class Strategy(ABC):
 
     @property
     def extra_flash_bytes(self) -> int:
-        """What it spends on speed, beyond an ordinary kernel. Not every variant allows that."""
+        """The least that it spends on speed, beyond an ordinary kernel. Not every variant may."""
         return 0
 
     def leaner(self) -> list[Self]:

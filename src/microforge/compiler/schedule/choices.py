@@ -78,8 +78,12 @@ class Choices:
         for choice in sorted(
             costly, key=lambda c: (c.cycles - usual[c.layer].cycles) / c.extra_bytes
         ):
-            if choice.extra_bytes <= spare:
-                spare -= choice.extra_bytes
+            if choice.extra_bytes > spare:
+                continue
+            # Only the written kernel shows how it widens and pads its weights.
+            growth = self.call(choice, None).constant_bytes - usual[choice.layer].constant_bytes
+            if (cost := max(choice.extra_bytes, growth)) <= spare:
+                spare -= cost
                 self._may_spend.add(choice.layer)
 
     def _rank(self, layer: Layer) -> list[Choice]:
