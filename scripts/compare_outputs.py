@@ -31,22 +31,27 @@ def main(
     has_original = converted and any(converted.glob("output_*.npy"))
     outputs = Outputs(run, reference if is_checked else None, converted if has_original else None)
     comparison, first = compare(model, dataset, outputs, metric, destination)
-    if first is not None and not project:
-        difference = (
-            f"the first is sample {first[0]}. An SDK's firmware has no trace of its layers: run "
-            "the export's self-test, and check the compiler's flags."
-        )
-        comparison = comparison.model_copy(update={"difference": difference})
-    elif first is not None and not read_archive(archive / ARCHIVE_FILE).metadata.build.trace_points:
-        difference = f"the first is sample {first[0]}, and the C has no trace of its layers."
-        comparison = comparison.model_copy(update={"difference": difference})
-    elif first is not None and project:
-        subject = Subject(imported / TFLITE_FILE, archive / ARCHIVE_FILE, project, dataset)
-        try:
-            difference = isolated(
-                lambda: diagnose(subject, first, destination), "Tracing", "see comparison.log"
-            )
-        except CaseError as error:
-            difference = f"the first is sample {first[0]}, and its layer is unknown: {error}"
+    if first is not None:
+        tflite, tar = imported / TFLITE_FILE, archive / ARCHIVE_FILE
+        subject = Subject(tflite, tar, project, dataset) if project else None
+        difference = _locate(first, subject, destination)
         comparison = comparison.model_copy(update={"difference": difference})
     comparison.write(destination / COMPARISON_FILE)
+
+
+def _locate(first: tuple[int, int], subject: Subject | None, destination: Path) -> str:
+    """There is no `subject` where the user's SDK has built the firmware."""
+    sample = f"the first is sample {first[0]}"
+    if not subject:
+        return (
+            f"{sample}. An SDK's firmware has no trace of its layers: run the export's self-test, "
+            "and check the compiler's flags."
+        )
+    if not read_archive(subject.archive).metadata.build.trace_points:
+        return f"{sample}, and the C has no trace of its layers."
+    try:
+        return isolated(
+            lambda: diagnose(subject, first, destination), "Tracing", "see comparison.log"
+        )
+    except CaseError as error:
+        return f"{sample}, and its layer is unknown: {error}"

@@ -110,5 +110,9 @@ class BuildReport(Record):
         return sum(each.size_bytes for each in inputs + self.model.outputs)
 
     @property
+    def is_stateful(self) -> bool:
+        return self.model.stateful or self.state_bytes > 0
+
+    @property
     def static_ram_bytes(self) -> int:
         return self.buffer_bytes + self.state_bytes + self.workspace_bytes

@@ -55,8 +55,7 @@ def choose_self_test(made: Mapping[str, Path]) -> SelfTest | None:
         return None
 
     layout = SampleLayout.open(made["dataset"])
-    is_stateful = model.stateful or build.state_bytes > 0
-    candidates = _sequences(layout, model) if is_stateful else _single_inferences(layout)
+    candidates = _sequences(layout, model) if build.is_stateful else _single_inferences(layout)
     # Outputs that are saturated, or a detector's silence, would hide a wrong bit.
     chosen = max(candidates, key=lambda each: _variety(known, each), default=None)
     if not chosen:

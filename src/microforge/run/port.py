@@ -11,11 +11,9 @@ from serial.tools import list_ports
 
 from microforge.run.busy_wait import BusyWait
 from microforge.run.runners.probes import Probe, try_lock
-from microforge.run.serial_link import PortError, SerialLink
+from microforge.run.serial_link import USB_WRITE_BYTES, PortError, SerialLink
 
 _POLL_SECONDS = 0.05
-# As for a probe's serial port: see runners/hardware.py.
-_LONGEST_WRITE_BYTES = 64
 _MOST_PORTS_NAMED = 5
 
 
@@ -40,7 +38,7 @@ def open_port(port: str, baud_rate: int, deadline: float) -> SerialLink:
     """A new USB port is first missing, then has the wrong owner, and then is probed as a modem."""
     while True:
         try:
-            return SerialLink(port, baud_rate, longest_write=_LONGEST_WRITE_BYTES, exclusive=True)
+            return SerialLink(port, baud_rate, longest_write=USB_WRITE_BYTES, exclusive=True)
         except PortError as error:
             if time.monotonic() > deadline:
                 raise PortError(_explain(port, error), error.number, error.cause) from error

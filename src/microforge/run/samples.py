@@ -101,8 +101,8 @@ def stream_shard(
         raise CaseError(Status.FAILED, f"The data set {summary.name} is empty; add samples.")
     build = read_archive(archive).metadata.build
     model = build.model
-    layout, is_stateful = SampleLayout.open(dataset), model.stateful or build.state_bytes > 0
-    samples = shard.samples(summary.samples, is_stateful and not layout.are_clips)
+    layout = SampleLayout.open(dataset)
+    samples = shard.samples(summary.samples, build.is_stateful and not layout.are_clips)
     inferences = layout.inferences(samples)
     inputs = by_inference(open_tensors(dataset, "input", len(model.inputs)))
     outputs = by_inference(

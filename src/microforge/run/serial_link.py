@@ -11,6 +11,9 @@ from microforge.formats.status import CaseError, Status
 from microforge.run.link import LinkError, wait_for
 
 _CHUNK_BYTES = 1 << 16
+# A J-Link on a board corrupts longer USB packets while its mass storage is on. Each write is a
+# packet of its own, and USB carries these far faster than any UART does.
+USB_WRITE_BYTES = 64
 
 
 class PortError(CaseError):

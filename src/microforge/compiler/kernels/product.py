@@ -243,6 +243,14 @@ class TileLoops:
             left = tile.count - whole * pixels
             yield from ((slot, 1, 1) for slot in k.loop("slot", left, start=whole * pixels))
 
+    def filters_of(self, tile: Tile, block: Expr, size: int) -> Iterator[tuple[int, Expr, Expr]]:
+        """A block's filters, without its padding, as (place in the block, in the group, in all)."""
+        count = self._product.group_filters
+        for place in range(size):
+            own = block * size + place
+            with self._k.when(place < (count % size or size) or own < count):
+                yield place, own, tile.group * count + own
+
     def patch(self, tile: Tile, slot: Expr, copy: View | None, zero: Expr = None) -> View:
         """A pixel's patch in one piece: in `copy`, unless the product has a `patch_stride`."""
         if copy is not None:

@@ -16,11 +16,7 @@ from microforge.run.link import Link
 from microforge.run.runners import openocd
 from microforge.run.runners.gdb import GdbTarget
 from microforge.run.runners.probes import Probe, attached_probes, is_wanted, try_lock
-from microforge.run.serial_link import SerialLink
-
-# A J-Link on a board corrupts longer USB packets while its mass storage is on. Each write is a
-# packet of its own, and USB carries these far faster than any UART does.
-_LONGEST_WRITE_BYTES = 64
+from microforge.run.serial_link import USB_WRITE_BYTES, SerialLink
 
 
 @dataclass
@@ -51,7 +47,7 @@ def connect(firmware: Path, board: Board, runner: HardwareRunner) -> Iterator[Li
         held.end_link()
         with _offering_the_estimate(board):
             openocd.flash(board, runner, held.probe, firmware)
-        link = SerialLink(held.probe.port, board.baud_rate, longest_write=_LONGEST_WRITE_BYTES)
+        link = SerialLink(held.probe.port, board.baud_rate, longest_write=USB_WRITE_BYTES)
         with closing(link):
             held.link = link
             yield link

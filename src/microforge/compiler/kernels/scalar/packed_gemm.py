@@ -179,23 +179,18 @@ class PackedGemm(ProductStrategy):
         sums: list[list[PackedSums]],
         requantizer: Requantizer,
     ) -> None:
-        count, shape = self.product.group_filters, (2 * self.words, self.product.output_shape[3])
+        shape = 2 * self.words, self.product.output_shape[3]
         results = k.pointer("results", walk.output_address(tile, slot), "int8", shape)
         is_full = is_static(tile.count) and tile.count % (2 * self.words) == 0
         left = k.let("left", tile.count - slot)
-        for f in range(self.filters):
-            own = block * self.filters + f
-            with k.when(f < (count % self.filters or self.filters) or own < count):
-                channel = tile.group * count + own
-                bias, finish = (
-                    k.let("start", requantizer.bias(channel)),
-                    requantizer.for_channel(channel),
-                )
-                for word, (whole, upper) in enumerate(each[f] for each in sums):
-                    lower = as_expr(whole.value - (as_expr(upper.value, "uint32") << 16), "int32")
-                    for pixel, total in enumerate((lower, upper.value), start=2 * word):
-                        with k.when(is_full or pixel == 0 or left > pixel):
-                            results[pixel, own] = finish(total + bias)
+        for f, own, channel in walk.filters_of(tile, block, self.filters):
+            bias = k.let("start", requantizer.bias(channel))
+            finish = requantizer.for_channel(channel)
+            for word, (whole, upper) in enumerate(each[f] for each in sums):
+                lower = as_expr(whole.value - (as_expr(upper.value, "uint32") << 16), "int32")
+                for pixel, total in enumerate((lower, upper.value), start=2 * word):
+                    with k.when(is_full or pixel == 0 or left > pixel):
+                        results[pixel, own] = finish(total + bias)
 
 
 def _add_run(k: KernelBuilder, sums: list[list[PackedSums]], inputs: View, weights: View) -> None:

@@ -90,17 +90,14 @@ class HalfwordGemm(ProductStrategy):
         sums: list[list[Variable]],
         requantizer: Requantizer,
     ) -> None:
-        count, shape = self.product.group_filters, (self.pixels, self.product.output_shape[3])
+        shape = self.pixels, self.product.output_shape[3]
         results = k.pointer("results", walk.output_address(tile, 0), "int8", shape)
-        for f, totals in enumerate(sums):
-            own = block * self.filters + f
-            with k.when(f < (count % self.filters or self.filters) or own < count):
-                channel = tile.group * count + own
-                bias = k.let("start", requantizer.bias(channel))
-                finish = requantizer.for_channel(channel)
-                for pixel, total in enumerate(totals):
-                    with k.when(is_static(tile.count) or pixel == 0 or tile.count > pixel):
-                        results[pixel, own] = finish(total.value + bias)
+        for f, own, channel in walk.filters_of(tile, block, self.filters):
+            bias = k.let("start", requantizer.bias(channel))
+            finish = requantizer.for_channel(channel)
+            for pixel, total in enumerate(sums[f]):
+                with k.when(is_static(tile.count) or pixel == 0 or tile.count > pixel):
+                    results[pixel, own] = finish(total.value + bias)
 
 
 def _widen(k: KernelBuilder, patch: View, columns: View, slot: Expr) -> Expr:
